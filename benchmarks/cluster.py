@@ -16,8 +16,8 @@ from benchmarks.harness import Row, peak_memory, timed
 from benchmarks.large import flight_split
 from benchmarks.local_cluster import local_cluster
 from spectrate.backends import Cpu
-from spectrate.backends.threads import one_thread
 from spectrate.kernels.profiles import PROFILES, Term
+from spectrate.threads import one_thread
 
 MEMORY = 100_000_000
 CENTRES, PARTITION_ROWS = 1000, 250_000

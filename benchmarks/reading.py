@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Row, timed
-from spectrate.data.encoding import Encoding
-from spectrate.data.files import read_table
+from spectrate.encoding import Encoding
+from spectrate.reading import read_table
 
 ROWS = 1_000_000
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 import spectrate as sr
 from benchmarks.backtest import tasks
 from benchmarks.backtest.tasks import Pilot, Synthetic, Task
-from spectrate.data.atomic import replacing
+from spectrate.atomic import replacing
 from spectrate.forecasting.evidence import Evidence
 from spectrate.progress import progress
 

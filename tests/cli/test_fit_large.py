@@ -26,7 +26,7 @@ def test_a_streamed_file_gives_the_same_model(options, tmp_path, monkeypatch, ca
         return json.loads(capsys.readouterr().out), sr.load("model").predict(table)
 
     summary, predictions = fitted()
-    for module in ("cli.tables", "data.files.scratch"):
+    for module in ("cli.tables", "reading.scratch"):
         monkeypatch.setattr(f"spectrate.{module}.LARGEST_IN_MEMORY", 0)
     streamed_summary, streamed = fitted()
     for key in ("validation_mse",) if options else ("validation_mse", "forward_mse"):

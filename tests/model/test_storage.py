@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 import spectrate as sr
 from spectrate import InputError
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.model import storage
-from spectrate.model.storage import read_record, write_record
+from spectrate.storage import file as storage
+from spectrate.storage.file import read_record, write_record
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def test_a_killed_save_leaves_the_earlier_file_whole(path):
     earlier = path.read_bytes()
     script = """
 import dataclasses, os, signal, sys
-from spectrate.model.storage import write_record
+from spectrate.storage.file import write_record
 os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
 write_record(sys.argv[1], dataclasses.make_dataclass("Empty", [])())
 """

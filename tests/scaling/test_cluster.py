@@ -19,10 +19,10 @@ import dask.array as da
 import dask.dataframe as dd
 
 from benchmarks.local_cluster import local_cluster
-from spectrate.backends.threads import thread_count
 from spectrate.cluster.rows import ClusterRows
 from spectrate.cluster.tasks import Cluster
-from spectrate.estimators import streaming
+from spectrate.fitting import streaming
+from spectrate.threads import thread_count
 
 N = 6000
 UNEVEN = (0, 3500, 1, 0, 2499)

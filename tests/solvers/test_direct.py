@@ -3,8 +3,8 @@ import plain
 import pytest
 from numpy.testing import assert_allclose
 
-from spectrate.data.sample import Sample
 from spectrate.kernels.profiles import PROFILES, Term
+from spectrate.rows.sample import Sample
 from spectrate.solvers import direct
 from spectrate.solvers.system import System
 

@@ -3,8 +3,8 @@ import plain
 import pytest
 from numpy.testing import assert_allclose
 
-from spectrate.data.sample import Sample
 from spectrate.kernels.profiles import PROFILES, Term
+from spectrate.rows.sample import Sample
 from spectrate.solvers.direct import LeaveOut
 from spectrate.solvers.refinement import factor_and_solve
 from spectrate.solvers.system import System

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import lapack, loops
 from spectrate.backends.gradient_loop import pull_back
-from spectrate.backends.threads import spans, thread_count, threaded_map
 from spectrate.backends.tiles import TILE, tabulate, tiled, untiled
 from spectrate.kernels.profiles import Form, Term
+from spectrate.threads import spans, thread_count, threaded_map
 
 _TASK_ENTRIES = 2**19  # A thread's task: long enough to hide Python, short enough to stay cached.
 _WIDE = 48  # From this many coordinates, a matrix product finds distances faster than a loop.

@@ -15,8 +15,8 @@ import scipy
 from numba.extending import get_cython_function_address
 
 from spectrate.arrays import Matrix, Vector
-from spectrate.backends.threads import spans
 from spectrate.progress import progress
+from spectrate.threads import spans
 
 MAX_ROWS = 46_340  # The square of anything larger overflows LAPACK's 32-bit indices.
 _PANEL_OPERATIONS = 6e10

@@ -16,9 +16,9 @@ from torch import Tensor
 
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends.tensors import Terms, multiply, values
-from spectrate.backends.threads import spans, thread_count
 from spectrate.errors import InputError
 from spectrate.kernels.profiles import Form, Term
+from spectrate.threads import spans, thread_count
 
 _CACHED_ENTRIES, _MOST_ENTRIES = 2**17, 2**28
 _HOST_ENTRIES = 2**22  # A block that passes through the host must be small beside `max_memory`.

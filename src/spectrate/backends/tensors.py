@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from spectrate.backends.threads import spans
 from spectrate.backends.tiles import EUCLIDEAN, FAR, MANHATTAN, tabulate
 from spectrate.kernels.profiles import Term, decay
+from spectrate.threads import spans
 
 _FAR = float(FAR)
 _WIDE = 48  # From this many coordinates, distances come from one call and not from a loop.

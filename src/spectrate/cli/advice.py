@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from spectrate.data.encoding import Encoding
-from spectrate.data.spelling import listed, quoted
+from spectrate.encoding import Encoding
+from spectrate.spelling import listed, quoted
 
 _LEAK_ROWS, _LEAK_CORRELATION = 5_000, 0.995
 

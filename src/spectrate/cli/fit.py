@@ -18,11 +18,11 @@ from spectrate.cli.tables import (
     refuse_overwriting,
     refuse_table_name,
 )
-from spectrate.data.files.names import column
-from spectrate.data.spelling import quoted
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.tuning.holdout import LATEST_SHARE
+from spectrate.reading.names import column
+from spectrate.rows.split import LATEST_SHARE
+from spectrate.spelling import quoted
 
 _FEWEST_LATEST_ROWS, _MOST_LATEST_ROWS = 5, 20_000
 

@@ -11,8 +11,8 @@ import polars as pl
 from spectrate.backends import backend_for
 from spectrate.cli.advice import tell
 from spectrate.errors import InputError
-from spectrate.estimators.streaming import batches
 from spectrate.extras import require_extra
+from spectrate.fitting.streaming import batches
 
 _CONNECT_SECONDS = 10
 

@@ -13,17 +13,17 @@ from spectrate.backends import Backend, backend_for
 from spectrate.cli.advice import count_of, tell
 from spectrate.cli.hardware import add_hardware_arguments, cluster_map, connected
 from spectrate.cli.tables import add_file_arguments, open_file, refuse_overwriting
-from spectrate.data.encoding import Encoding
-from spectrate.data.files import Table
-from spectrate.data.files.damage import refusing_damage
-from spectrate.data.files.names import find_name, match_columns
-from spectrate.data.files.writing import check_output_name, write_table
-from spectrate.data.spelling import quoted
+from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
-from spectrate.estimators.inputs import encoded
-from spectrate.model.storage import read_record
+from spectrate.fitting.inputs import encoded
 from spectrate.progress import progress
+from spectrate.reading import Table
+from spectrate.reading.damage import refusing_damage
+from spectrate.reading.names import find_name, match_columns
+from spectrate.reading.writing import check_output_name, write_table
+from spectrate.spelling import quoted
+from spectrate.storage.file import read_record
 
 _BATCH_CELLS = 4_000_000
 

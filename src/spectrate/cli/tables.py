@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from spectrate.arrays import Vector
 from spectrate.cli.advice import count_of, suggest_logarithm, tell, tell_columns, warn_of_leaks
-from spectrate.data.encoding import Encoding
-from spectrate.data.files import ReadOptions, Table, open_table
-from spectrate.data.files.damage import refusing_damage
-from spectrate.data.files.names import column, find_name
-from spectrate.data.files.scratch import LARGEST_IN_MEMORY
-from spectrate.data.spelling import quoted
+from spectrate.encoding import Encoding
 from spectrate.errors import InputError
+from spectrate.reading import ReadOptions, Table, open_table
+from spectrate.reading.damage import refusing_damage
+from spectrate.reading.names import column, find_name
+from spectrate.reading.scratch import LARGEST_IN_MEMORY
+from spectrate.spelling import quoted
 
 _SAMPLE_CELLS = 2_000_000
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xls", ".xlsx", ".parquet", ".pq", ".npz")

@@ -10,11 +10,11 @@ from dask.sizeof import sizeof
 from distributed import Future
 
 from spectrate.arrays import Matrix
-from spectrate.backends.threads import spans
 from spectrate.cluster.tasks import Cluster
-from spectrate.data.batch import Batch
-from spectrate.data.rows import BLOCK_ROWS
-from spectrate.data.sample import Sample
+from spectrate.rows.batch import Batch
+from spectrate.rows.blocks import BLOCK_ROWS
+from spectrate.rows.sample import Sample
+from spectrate.threads import spans
 
 _TASK_ROWS = 8 * BLOCK_ROWS  # A longer partition is cut up, so that workers can share it.
 _FAN_IN = 16

@@ -19,10 +19,10 @@ from distributed import Future
 from spectrate.arrays import Indices
 from spectrate.cluster.rows import ClusterRows
 from spectrate.cluster.tasks import Cluster, OneThread
-from spectrate.data.batch import Batch, Roles, are_names, taken
-from spectrate.data.rows import Rows
-from spectrate.data.sample import Sample
 from spectrate.errors import InputError
+from spectrate.rows.batch import Batch, Roles, are_names, taken
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
 
 _NAMES = ("y", "sample_weight", "groups", "time")
 

@@ -16,8 +16,8 @@ from dask.utils import funcname
 from distributed import Client, Future, KilledWorker, get_client, wait
 from distributed.comm import CommClosedError
 
-from spectrate.backends.threads import one_thread
 from spectrate.errors import InputError
+from spectrate.threads import one_thread
 
 _LOST = "the connection to the Dask scheduler was lost"
 

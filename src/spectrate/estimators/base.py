@@ -14,17 +14,17 @@ from sklearn.utils.validation import validate_data
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend, backend_for
-from spectrate.data.encoding import Encoding
+from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
-from spectrate.estimators.inputs import encoded, is_dask, is_frame, is_lazy, read_inputs
-from spectrate.estimators.settings import Settings
-from spectrate.estimators.training import Training, train
 from spectrate.extras import require_extra
+from spectrate.fitting.inputs import encoded, is_dask, is_frame, is_lazy, read_inputs
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import Training, train
 from spectrate.kernels.families import Precomputed, Radial
 from spectrate.model.importance import importances
 from spectrate.model.record import Model, Validation
-from spectrate.model.storage import write_record
+from spectrate.storage.file import write_record
 
 
 class KernelEstimator(BaseEstimator):  # type: ignore[misc]
@@ -130,7 +130,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def _train(self, settings: Settings, X: Any, *columns: Any) -> Training:
         backend = self._backend
         if is_lazy(X):
-            from spectrate.estimators.streaming import read_source, source_of  # Slow to import.
+            from spectrate.fitting.streaming import read_source, source_of  # Slow to import.
 
             return train(settings, read_source(settings, source_of(X, *columns)), backend)
         return train(settings, read_inputs(settings, X, *columns), backend)

@@ -14,9 +14,9 @@ from spectrate.arrays import Matrix
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import Fitted
-from spectrate.estimators.inputs import Inputs, is_lazy
-from spectrate.estimators.settings import Settings
-from spectrate.estimators.training import train
+from spectrate.fitting.inputs import Inputs, is_lazy
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import train
 from spectrate.model.classes import Classes
 
 
@@ -98,7 +98,7 @@ def _indicators(labels: NDArray[Any], y: NDArray[Any]) -> Matrix:
 
 def _read_lazily(settings: Settings, X: Any, *columns: Any) -> tuple[NDArray[Any], Inputs]:
     """The classes, and the rows with indicators for targets, filled in as each batch is read."""
-    from spectrate.estimators.streaming import read_source, source_of
+    from spectrate.fitting.streaming import read_source, source_of
 
     table = source_of(X, *columns).mapped(lambda batch: batch._replace(y=_checked(batch.y)))
     labels = _classes_of(np.concatenate(table.collect(lambda batch: np.unique(batch.y))))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spectrate.arrays import Matrix
 from spectrate.backends import Backend
-from spectrate.estimators.settings import Settings
+from spectrate.fitting.settings import Settings
 from spectrate.model.classes import Classes
 from spectrate.model.intervals import Intervals
 from spectrate.model.record import Model

@@ -5,7 +5,7 @@ import os
 from spectrate.estimators.classifier import AutoKernelRidgeClassifier
 from spectrate.estimators.fitted import Fitted
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.model.storage import read_record
+from spectrate.storage.file import read_record
 
 
 def load(path: str | os.PathLike[str]) -> AutoKernelRidge | AutoKernelRidgeClassifier:

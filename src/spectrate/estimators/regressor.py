@@ -9,12 +9,12 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from spectrate.arrays import Matrix
-from spectrate.data.batch import are_names
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
-from spectrate.estimators.inputs import is_dask, is_lazy
-from spectrate.estimators.settings import Settings
+from spectrate.fitting.inputs import is_dask, is_lazy
+from spectrate.fitting.settings import Settings
+from spectrate.rows.batch import are_names
 
 
 class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: ignore[misc]

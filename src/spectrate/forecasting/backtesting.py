@@ -10,12 +10,11 @@ import numpy as np
 
 from spectrate.arrays import Matrix
 from spectrate.backends import Backend
-from spectrate.data.sample import Sample
 from spectrate.errors import InputError
-from spectrate.estimators.inputs import Inputs
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.estimators.settings import Settings
-from spectrate.estimators.training import train
+from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import train
 from spectrate.forecasting.estimate import Estimate
 from spectrate.forecasting.evidence import distinct_rows, relative_error
 from spectrate.forecasting.forecaster import (
@@ -27,6 +26,7 @@ from spectrate.forecasting.forecaster import (
 )
 from spectrate.forecasting.result import HORIZONS, METRICS, Forecast, Metric
 from spectrate.progress import progress
+from spectrate.rows.sample import Sample
 
 _TEST_SHARE, _MOST_TEST_ROWS = 0.2, 20_000
 _USUAL_PILOT = 1000

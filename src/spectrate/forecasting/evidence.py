@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.data.copies import merge_copies
-from spectrate.data.sample import Sample
-from spectrate.estimators.inputs import Inputs
-from spectrate.estimators.settings import Settings
-from spectrate.estimators.training import Training, train
-from spectrate.tuning.holdout import folds
+from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import Training, train
+from spectrate.rows.copies import merge_copies
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import folds
 
 _SPECTRUM_ROWS = 2000
 _SPECTRUM_BYTES = 48  # For each entry of the kernel matrix, with the eigensolver's workspace.

@@ -9,10 +9,10 @@ import numpy as np
 
 from spectrate.backends import Backend, backend_for
 from spectrate.errors import InputError
-from spectrate.estimators.inputs import Inputs, is_dask, is_lazy, read_inputs
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.estimators.settings import Settings
-from spectrate.estimators.training import train
+from spectrate.fitting.inputs import Inputs, is_dask, is_lazy, read_inputs
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import train
 from spectrate.forecasting.evidence import distinct_rows, measure
 from spectrate.forecasting.result import Forecast, Subject
 from spectrate.solvers.memory import rows_in_memory
@@ -45,7 +45,7 @@ def read_pilot(settings: Settings, X: Any, y: Any, groups: Any) -> Inputs:
     """Rows in memory: all of them, or a uniform sample of a lazy table that is too large."""
     if not is_lazy(X):
         return read_inputs(settings, X, y, None, groups)
-    from spectrate.estimators.streaming import read_source, source_of
+    from spectrate.fitting.streaming import read_source, source_of
 
     inputs = read_source(settings, source_of(X, y, None, groups))
     if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):

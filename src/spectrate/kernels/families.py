@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from spectrate.arrays import Matrix
-from spectrate.data.features import Centred, Warped
 from spectrate.errors import InputError
+from spectrate.kernels.features import Centred, Warped
 from spectrate.kernels.profiles import Form, Term
 
 _EMBEDDED_AT_ONCE = 2**16

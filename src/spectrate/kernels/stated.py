@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from spectrate.arrays import Matrix, Vector
-from spectrate.data.features import Centred
 from spectrate.errors import InputError
 from spectrate.kernels.families import Custom, DotProduct, Embedding, LinearMap, Polynomial, Radial
+from spectrate.kernels.features import Centred
 from spectrate.kernels.profiles import PROFILES, Profile, Term
 
 Shape = Profile | Polynomial | Callable[[Matrix, Matrix], Matrix]

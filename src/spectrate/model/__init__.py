@@ -1,1 +1,1 @@
-"""The fitted model as plain data: its record, its predictions and its file."""
+"""The fitted model as plain data, and what follows from it."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend
-from spectrate.backends.threads import spans, threaded_map
 from spectrate.kernels.profiles import Form
+from spectrate.threads import spans, threaded_map
 
 NEIGHBOURS, ANCHORS = 64, 24
 

@@ -9,10 +9,10 @@ import scipy.sparse
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend
-from spectrate.backends.threads import spans
-from spectrate.data.encoding import Encoding
+from spectrate.encoding import Encoding
 from spectrate.kernels.families import Custom, DotProduct, Precomputed, Radial
 from spectrate.model.predictor import Expansion
+from spectrate.threads import spans
 
 _BLOCK_ENTRIES = 2**21
 

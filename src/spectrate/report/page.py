@@ -13,7 +13,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spectrate.data.atomic import replacing
+from spectrate.atomic import replacing
 from spectrate.forecasting.backtesting import Backtest
 from spectrate.forecasting.result import Forecast
 from spectrate.report import forecast_figures as figures

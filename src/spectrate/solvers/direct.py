@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from spectrate.arrays import Indices, Mask, Matrix, Vector
-from spectrate.backends.threads import spans
-from spectrate.data.sample import Sample
 from spectrate.model.predictor import Expansion
+from spectrate.rows.sample import Sample
 from spectrate.solvers.refinement import factor_and_solve
 from spectrate.solvers.system import Solution, System
+from spectrate.threads import spans
 
 _BLOCK_ENTRIES = 2**20
 # The coefficients' relative error, at worst. Predictions are hundreds of times more accurate.

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.backends.threads import single_threaded_blas
-from spectrate.data.sample import Sample
 from spectrate.model.predictor import Expansion
 from spectrate.progress import progress
+from spectrate.rows.sample import Sample
 from spectrate.solvers.plan import Krylov
 from spectrate.solvers.preconditioner import Layout, Preconditioner
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import Solution, System
+from spectrate.threads import single_threaded_blas
 
 _TOLERANCE = 0.01
 _MOST_STEPS = 100

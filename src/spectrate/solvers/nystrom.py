@@ -11,13 +11,13 @@ from functools import partial
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector, column_dots
-from spectrate.backends.threads import spans
-from spectrate.data.rows import Rows
-from spectrate.data.sample import Sample
 from spectrate.model.predictor import Expansion
 from spectrate.progress import progress
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import Solution, System, factorise
+from spectrate.threads import spans
 
 _TOLERANCE = 0.005
 _LEAST_LAM = 1e-13  # The normal equations cannot tell a smaller λ from rounding.

@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from spectrate.arrays import Indices, Mask, Matrix, Vector
-from spectrate.backends.threads import spans, threaded_map
 from spectrate.progress import progress
 from spectrate.solvers.system import System
+from spectrate.threads import spans, threaded_map
 
 CONDITIONING = 4  # Earlier rows for each row of a cluster.
 _VOTES = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectrate.data.sample import Sample
+from spectrate.rows.sample import Sample
 from spectrate.solvers.system import System
 from spectrate.theory.spectra import FiniteRank, Measured
 

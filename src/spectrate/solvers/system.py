@@ -7,10 +7,10 @@ import numpy as np
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend
-from spectrate.backends.threads import spans
 from spectrate.errors import InputError
 from spectrate.kernels.profiles import Form
 from spectrate.model.predictor import Expansion
+from spectrate.threads import spans
 
 NOT_POSITIVE = "the kernel is not positive semidefinite: its matrix has a negative eigenvalue"
 

@@ -1,5 +1,0 @@
-"""Frames of numbers, categories and dates as the finite matrices that kernels take."""
-
-from spectrate.data.encoding.table import Encoding
-
-__all__ = ["Encoding"]

@@ -1,0 +1,167 @@
+"""How one input column becomes output columns: one class for each treatment."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from spectrate.arrays import Indices, Vector
+from spectrate.encoding.cells import Cells, Labels, Series
+from spectrate.errors import InputError
+from spectrate.spelling import NO_LABEL, fold
+
+PERIOD_IN_DAYS = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}
+UNSEEN = -1
+MOST_INDICATORS = 256
+_SORTED_ROWS = 50_000
+
+# Text is an identifier when it has this many values, and at most this share of its rows repeat one.
+_IDENTIFIER_LEVELS = 10
+_IDENTIFIER_REPEATS = 0.1
+# Distinct whole numbers may well be prices, so it takes a name to mark them as identifiers.
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[-_. ])?id|rowid|rownames|unnamed: 0)|.*[a-z]I[Dd]")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A number, date, time or duration: its value, its place in any cycles, and its gaps."""
+
+    name: str
+    kind: str
+    fill: float
+    flags_gaps: bool
+    cycles: tuple[str, ...] = ()
+    zone: str | None = None
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.fill) or not set(self.cycles) <= set(PERIOD_IN_DAYS):
+            raise InputError(f"column {self.name!r} has an invalid encoding")
+
+    @property
+    def names(self) -> list[str]:
+        parts = [f"{cycle} {wave}" for cycle in self.cycles for wave in ("sine", "cosine")]
+        parts += ["missing"] * self.flags_gaps
+        return [self.name, *(f"{self.name} ({part})" for part in parts)]
+
+    def encode(self, values: Vector) -> list[Vector]:
+        gaps = np.isnan(values)
+        values = np.where(gaps, self.fill, values) if gaps.any() else values
+        outputs = [values]
+        for cycle in self.cycles:
+            turns = (np.floor(values) if cycle == "weekday" else values) / PERIOD_IN_DAYS[cycle]
+            # Single precision places a moment in its cycle well enough, ten times as fast.
+            angle = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+            outputs += [np.sin(angle), np.cos(angle)]
+        return [*outputs, gaps.astype(np.float64)] if self.flags_gaps else outputs
+
+
+@dataclass(frozen=True)
+class Category:
+    """Labels, as indices into `levels`. The empty level is a gap.
+
+    Levels with a declared order also give their rank as a number. The order of a Polars Enum often
+    means nothing, so the code stays beside the rank and the learned metric weighs the two.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    ranks: tuple[float, ...] = ()
+    kind = "category"
+
+    def __post_init__(self) -> None:
+        if len(self.ranks) not in (0, len(self.levels)) or not np.isfinite(self.ranks).all():
+            raise InputError(f"column {self.name!r} has an invalid encoding")
+
+    def code(self, label: str) -> int:
+        """A label's level. One never seen may still be another spelling of a level."""
+        exact, folded = self._lookups
+        return exact[label] if label in exact else folded.get(fold(label), UNSEEN)
+
+    def codes(self, cells: Labels) -> Indices:
+        return np.array(list(map(self.code, cells.labels)), dtype=np.int32).take(cells.codes)
+
+    def rank(self, codes: Indices) -> Vector:
+        return np.array([*self.ranks, np.median(self.ranks)])[codes]
+
+    @cached_property
+    def _lookups(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact = {level: code for code, level in enumerate(self.levels)}
+        folded = {fold(level): code for level, code in exact.items()}
+        # One library reads NA as a gap where another keeps the text.
+        if gaps := [code for level, code in exact.items() if level in NO_LABEL]:
+            folded.setdefault("", gaps[0])
+        return exact, folded
+
+
+@dataclass(frozen=True)
+class Ignored:
+    """A column with nothing to learn from, which need not be there at prediction."""
+
+    name: str
+    reason: str
+    kind = "ignored"
+
+
+Column: TypeAlias = Measured | Category | Ignored
+
+
+def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Column:
+    """Choose a column's treatment from `cells`, which are `share` of the table's rows."""
+    if isinstance(cells, Labels) and _is_identifier(cells.series, share):
+        return Ignored(name, "nearly every row has its own value, as in an identifier")
+    if cells.empty:
+        return Ignored(name, "it is empty")
+    if isinstance(cells, Labels):
+        return _learn_category(name, cells, one_hot)
+    has_gaps = bool(np.isnan(cells.values).any())
+    named_as_identifier = _IDENTIFIER_NAME.fullmatch(name)
+    # Sorting every value is only worth it where the answer shapes these very rows.
+    values, thorough = cells.values, has_gaps or named_as_identifier or cells.kind == "date"
+    if not thorough and len(values) > _SORTED_ROWS:
+        values = np.random.default_rng(0).choice(values, _SORTED_ROWS)
+    distinct = np.unique(values)  # So that copied rows count once. NaN sorts last.
+    distinct = distinct[: len(distinct) - has_gaps]
+    if named_as_identifier and _numbers_the_rows(distinct, len(cells.values)):
+        return Ignored(name, "it only numbers the rows")
+    median = distinct[(len(distinct) - 1) // 2] / 2 + distinct[len(distinct) // 2] / 2
+    cycles = _cycles(distinct) if cells.kind == "date" else ("hour",) * (cells.kind == "time")
+    return Measured(name, cells.kind, float(median), has_gaps, cycles, cells.zone)
+
+
+def _is_identifier(text: Series, share: float) -> bool:
+    filled = text.drop_nulls()
+    # A row's chance of meeting its twin in a sample is `share` of its chance in the table.
+    most_repeats = _IDENTIFIER_REPEATS * share * len(filled)
+    # An ordinary category exceeds that within its first rows, which saves counting the rest.
+    parts = (filled.head(int(1.5 * most_repeats)), filled)
+    few_repeats = all(len(part) - part.n_unique() <= most_repeats for part in parts)
+    return few_repeats and len(filled) >= _IDENTIFIER_LEVELS
+
+
+def _numbers_the_rows(distinct: Vector, n_rows: int) -> bool:
+    return len(distinct) == n_rows >= _IDENTIFIER_LEVELS and not (distinct % 1).any()
+
+
+def _cycles(days: Vector) -> tuple[str, ...]:
+    """Cycles that the sorted dates go round more than once, in steps fine enough to show them."""
+    span, step = days[-1] - days[0], np.diff(days).min(initial=np.inf)
+    return tuple(
+        cycle
+        for cycle, period in PERIOD_IN_DAYS.items()
+        if span >= 1.5 * period and step <= 0.55 * period
+    )
+
+
+def _learn_category(name: str, cells: Labels, one_hot: bool) -> Category:
+    levels = sorted(set(cells.labels), key=lambda level: (level.casefold(), level))
+    if one_hot and len(levels) > MOST_INDICATORS:
+        counts = np.bincount(Category(name, tuple(levels)).codes(cells))
+        commonest = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
+        levels = [levels[code] for code in np.sort(commonest)]
+    if len(cells.order) <= 2:
+        return Category(name, tuple(levels))
+    rank = {level: float(place) for place, level in enumerate(cells.order)}
+    middle = (len(rank) - 1) / 2
+    return Category(name, tuple(levels), tuple(rank.get(level, middle) for level in levels))

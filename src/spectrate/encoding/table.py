@@ -1,0 +1,213 @@
+"""The encoding of a whole frame: learned once, then applied to any rows."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrate.arrays import Matrix
+from spectrate.encoding.cells import (
+    Cells,
+    Measures,
+    Series,
+    columns_of,
+    numbers_of,
+    read_cells,
+)
+from spectrate.encoding.columns import (
+    MOST_INDICATORS,
+    UNSEEN,
+    Category,
+    Column,
+    Ignored,
+    Measured,
+    learn_column,
+)
+from spectrate.errors import InputError
+from spectrate.spelling import listed
+
+_FEW_ROWS = 1000
+_CACHED_VALUES = 2**19
+_THREADED_ROWS, _MOST_THREADS = 100_000, 8
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Values: TypeAlias = NDArray[Any]  # a column's numbers, or its codes
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The map from a frame to a finite matrix: numbers first, unscaled, then `n_labels` codes.
+
+    A code is a category's level, or -1 if never seen, and is meant to be compared for equality
+    only. With `one_hot`, each level has a 0/1 column instead.
+    """
+
+    columns: tuple[Column, ...]
+    one_hot: bool = False
+
+    @classmethod
+    def learn(cls, frame: Any, *, one_hot: bool = False, total_rows: int | None = None) -> Self:
+        """Choose each column's treatment. `frame` may be a sample of `total_rows` rows."""
+        share = len(frame) / total_rows if total_rows else 1
+        return cls(tuple(column for column, _ in _study(frame, one_hot, share)), one_hot)
+
+    @classmethod
+    def learn_and_transform(cls, frame: Any, *, one_hot: bool = False) -> tuple[Self, Matrix]:
+        """`learn` and `transform`, with one pass over the frame."""
+        studied = _study(frame, one_hot, share=1)
+        encoding = cls(tuple(column for column, _ in studied), one_hot)
+        used = [(column, cells) for column, cells in studied if not isinstance(column, Ignored)]
+        return encoding, encoding._encode(
+            _map(lambda pair: _values(*pair), used, len(frame)), len(frame)
+        )
+
+    def transform(self, frame: Any) -> Matrix:
+        """Encode the frame's rows. Columns are matched by name, and extra ones are ignored."""
+        numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else None
+        if numbers and all(c.kind == "number" and c.name in numbers for c in self._used):
+            return self._encode([numbers[column.name] for column in self._used], len(frame))
+        given = columns_of(frame)
+        if missing := [name for name in self.required if name not in given]:
+            raise InputError(f"missing columns that the model was fitted on: {listed(missing)}")
+        values = _map(lambda column: _read_as(column, given[column.name]), self._used, len(frame))
+        return self._encode(values, len(frame))
+
+    def count_unseen(self, frame: Any) -> dict[str, int]:
+        """For each category column, how many of the frame's rows have a level never seen."""
+        given = columns_of(frame)
+        return {
+            column.name: int((_read_as(column, given[column.name]) == UNSEEN).sum())
+            for column in self._used
+            if isinstance(column, Category)
+        }
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The inputs that `transform` needs: those not ignored."""
+        return tuple(column.name for column in self._used)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Each input's kind: number, boolean, date, time, duration, category or ignored."""
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self._outputs)
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        """For each output column, its input's index in `inputs`."""
+        return tuple(source for _, source in self._outputs)
+
+    @property
+    def n_labels(self) -> int:
+        return 0 if self.one_hot else sum(isinstance(column, Category) for column in self.columns)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the columns, in plain sentences."""
+        notes, gappy = [], []
+        for column in self.columns:
+            match column:
+                case Ignored(name, reason):
+                    notes.append(f"Ignored {name!r}: {reason}.")
+                case Category(name, levels) if self.one_hot and len(levels) == MOST_INDICATORS:
+                    notes.append(f"Kept the {len(levels)} commonest values of {name!r}.")
+                case Measured(name, kind, _, flags_gaps, cycles):
+                    gappy += [name] * flags_gaps
+                    if kind == "date" and cycles:
+                        notes.append(f"Read {name!r} as elapsed days, {', '.join(cycles)}.")
+        if gappy:
+            notes.append(f"Filled gaps with a middle value, and flagged them: {listed(gappy)}.")
+        return tuple(notes)
+
+    @cached_property
+    def _used(self) -> list[Measured | Category]:
+        return [column for column in self.columns if not isinstance(column, Ignored)]
+
+    @cached_property
+    def _outputs(self) -> list[tuple[str, int]]:
+        numbers: list[tuple[str, int]] = []
+        labels: list[tuple[str, int]] = []
+        for source, column in enumerate(self.columns):
+            if isinstance(column, Measured):
+                numbers += [(name, source) for name in column.names]
+            elif isinstance(column, Category):
+                numbers += [(f"{column.name} (rank)", source)] * bool(column.ranks)
+                suffixes = [f"={level}" for level in column.levels] if self.one_hot else [""]
+                labels += [(column.name + suffix, source) for suffix in suffixes]
+        return numbers + labels
+
+    def _encode(self, values: list[Values], n_rows: int) -> Matrix:
+        matrix = np.empty((n_rows, len(self._outputs)))
+        step = max(512, _CACHED_VALUES // max(matrix.shape[1], 1))
+
+        # Columns are written into a C-ordered matrix, so a block must stay in the cache meanwhile.
+        def fill(start: int) -> None:
+            rows = slice(start, start + step)
+            for index, output in enumerate(self._encode_block([part[rows] for part in values])):
+                matrix[rows, index] = output
+
+        _map(fill, range(0, n_rows, step), n_rows)
+        return matrix
+
+    def _encode_block(self, values: list[Values]) -> list[Values]:
+        numbers: list[Values] = []
+        labels: list[Values] = []
+        for column, part in zip(self._used, values, strict=True):
+            if isinstance(column, Measured):
+                numbers += column.encode(part)
+            else:
+                numbers += [column.rank(part)] if column.ranks else []
+                levels = range(len(column.levels))
+                labels += [part == level for level in levels] if self.one_hot else [part]
+        return numbers + labels
+
+
+def _study(frame: Any, one_hot: bool, share: float) -> list[tuple[Column, Cells]]:
+    def study(named: tuple[str, Series]) -> tuple[Column, Cells]:
+        cells = read_cells(*named)
+        return learn_column(named[0], cells, share=share, one_hot=one_hot), cells
+
+    return _map(study, columns_of(frame).items(), len(frame))
+
+
+def _map(job: Callable[[Item], Result], items: Iterable[Item], n_rows: int) -> list[Result]:
+    """`map`, on threads if the frame is long: NumPy and Polars release the interpreter's lock."""
+    if n_rows < _THREADED_ROWS:
+        return list(map(job, items))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(job, items))
+
+
+def _values(column: Column, cells: Cells) -> Values:
+    if isinstance(cells, Measures):
+        return cells.values
+    assert isinstance(column, Category)
+    return column.codes(cells)
+
+
+def _read_as(column: Measured | Category, series: Series) -> Values:
+    cells = read_cells(column.name, series, column.zone if isinstance(column, Measured) else None)
+    if cells.kind == column.kind or {cells.kind, column.kind} == {"number", "boolean"}:
+        return _values(column, cells)
+    if not cells.empty:
+        raise InputError(
+            f"column {column.name!r} held {column.kind} values when the model was fitted, "
+            f"but now holds {cells.kind} values"
+        )
+    # A column of gaps has whatever type the frame library guessed for it.
+    if isinstance(column, Category):
+        return np.full(len(series), column.code(""))
+    return np.full(len(series), np.nan)

@@ -1,0 +1,208 @@
+"""Users' arrays and frames, checked and turned into encoded rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import scipy.sparse
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.encoding import Encoding
+from spectrate.encoding.cells import Cells, Labels, read_cells
+from spectrate.errors import InputError
+from spectrate.fitting.settings import Settings
+from spectrate.model.record import FittedKernel
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
+from spectrate.solvers.memory import format_size
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Training rows: all in `sample`, or else a uniform sample of `rows`, which can be streamed.
+
+    With a precomputed kernel, `sample.X` is each row's index in `matrix`.
+    """
+
+    sample: Sample
+    n_features: int
+    encoding: Encoding | None = None
+    matrix: Matrix | None = None
+    rows: Rows | None = None
+
+    @property
+    def n_labels(self) -> int:
+        return self.encoding.n_labels if self.encoding else 0
+
+
+def read_inputs(
+    settings: Settings, X: Any, y: Any, weights: Any = None, groups: Any = None, time: Any = None
+) -> Inputs:
+    encoding, features = _training_features(settings, X)
+    n_features = len(encoding.inputs) if encoding else features.shape[1]
+    precomputed = settings.kernel == "precomputed"
+    if precomputed and features.shape[0] != features.shape[1]:
+        raise InputError(f"a precomputed kernel must be square, not of the shape {features.shape}")
+    rows = np.arange(len(features), dtype=float)[:, None] if precomputed else features
+    sample = labelled(rows, y, weights, groups, time, settings.log_target)
+    if not sample.weights.any():
+        raise InputError("sample_weight is zero for every row")
+    return Inputs(sample.weighted(), n_features, encoding, features if precomputed else None)
+
+
+def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, log_target: bool) -> Sample:
+    """Encoded features with what belongs to each row, checked."""
+    columns: dict[str, Any] = {
+        "Y": _targets(y, log_target),
+        "weights": checked_weights(weights, len(X)),
+    }
+    columns |= {} if groups is None else {"groups": _groups(groups)}
+    columns |= {} if time is None else {"time": _times(time)}
+    for name, values in columns.items():
+        if len(values) != len(X):
+            name = {"Y": "y", "weights": "sample_weight"}.get(name, name)
+            raise InputError(f"X has {len(X):,} rows, but {name} has {len(values):,}")
+    return Sample(X, **columns)
+
+
+def is_frame(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
+
+
+def is_lazy(X: Any) -> bool:
+    return nw.dependencies.is_polars_lazyframe(X) or is_dask(X)
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
+
+
+def require_features(encoding: Encoding) -> None:
+    if not encoding.names:
+        raise InputError(" ".join(["no column can be used as a feature.", *encoding.notes]))
+
+
+def encoded(kernel: FittedKernel, X: Any, owner: str) -> Any:
+    """New rows as `kernel` takes them: a dense or sparse matrix."""
+    if kernel.encoding is not None and is_frame(X):
+        return kernel.encoding.transform(X)
+    features = numeric(X, allow_gaps=kernel.encoding is not None)
+    if features.shape[1] != kernel.n_features:
+        raise InputError(
+            f"X has {features.shape[1]} features, but {owner} is expecting "
+            f"{kernel.n_features} features as input"
+        )
+    if kernel.encoding is None:
+        return features
+    dense = features.toarray() if scipy.sparse.issparse(features) else features
+    frame = nw.from_numpy(dense, schema=list(kernel.encoding.inputs), backend="polars")
+    return kernel.encoding.transform(frame.to_native())
+
+
+def _training_features(settings: Settings, X: Any) -> tuple[Encoding | None, Matrix]:
+    encoding = None
+    if isinstance(settings.kernel, FittedKernel):
+        encoding, features = settings.kernel.encoding, encoded(settings.kernel, X, "the kernel")
+    elif is_frame(X) and settings.kernel != "precomputed":
+        encoding, features = Encoding.learn_and_transform(X, one_hot=callable(settings.kernel))
+    else:
+        features = numeric(X)
+    if not features.shape[0]:
+        raise InputError("X has 0 rows")
+    if encoding:
+        require_features(encoding)
+    if scipy.sparse.issparse(features):
+        _refuse_if_too_large(features, settings.memory)
+        features = features.toarray()
+    return encoding, np.asarray(features, np.float64)
+
+
+def _refuse_if_too_large(sparse: Any, memory: int) -> None:
+    needed = 4 * 8 * sparse.shape[0] * sparse.shape[1]  # The rows, and working copies of them.
+    if needed > memory:
+        raise InputError(
+            f"sparse rows are made dense to fit, which needs {format_size(needed)} here, and "
+            f"{format_size(memory)} is allowed: reduce the columns first, or precompute the kernel"
+        )
+
+
+def numeric(X: Any, allow_gaps: bool = False) -> Any:
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
+    if not plain:  # The general check takes longer than predicting a row.
+        from sklearn.utils import check_array
+
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    values = X.data if scipy.sparse.issparse(X) else X
+    # A finite sum shows that every value is finite, without a second array.
+    if not allow_gaps and not np.isfinite(values.sum()) and not np.isfinite(values).all():
+        place = tuple(np.argwhere(~np.isfinite(values))[0])
+        column = X.indices[place] if scipy.sparse.issparse(X) else place[1]
+        if np.isinf(values[place]):
+            raise InputError(f"column {column} of X has infinite values")
+        raise InputError(f"column {column} of X has NaN: pass a data frame to have gaps filled")
+    return X
+
+
+def _floats(name: str, values: Any) -> Matrix:
+    array = np.asarray(values)
+    if np.iscomplexobj(array):
+        raise InputError(f"Complex data not supported, as in {name}")
+    try:
+        numbers = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers, with no text or gaps ({error})") from None
+    for is_bad, kind in ((np.isnan, "missing (NaN)"), (np.isinf, "infinite")):
+        if count := is_bad(numbers).sum():
+            raise InputError(f"{name} has {count:,} {kind} value{'s' * int(count > 1)}")
+    return numbers
+
+
+def _targets(y: Any, log_target: bool) -> Matrix:
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise InputError("y can name a column only of a lazy frame: pass the column itself")
+    Y = _floats("the target y", y.toarray() if scipy.sparse.issparse(y) else y)
+    if Y.ndim not in (1, 2) or Y.shape[1:] == (0,):
+        raise InputError(f"y must be a vector or have a column a target, not the shape {Y.shape}")
+    if log_target and (Y <= 0).any():
+        raise InputError(f"log_target needs a positive target, but y has the value {Y.min():g}")
+    Y = Y[:, None] if Y.ndim == 1 else Y
+    return np.log(Y) if log_target else Y
+
+
+def checked_weights(weights: Any, n_rows: int) -> Vector:
+    values = _floats("sample_weight", 1.0 if weights is None else weights)
+    if values.ndim > 1:
+        raise InputError(f"sample_weight must be a vector, not of the shape {values.shape}")
+    if (values < 0).any():
+        raise InputError(f"sample_weight has the negative value {values.min():g}")
+    return values if values.ndim else np.full(n_rows, values)
+
+
+def _cells(name: str, values: Any) -> Cells:
+    if not nw.dependencies.is_into_series(values):
+        array = np.asarray(values)
+        if array.ndim != 1:
+            raise InputError(f"{name} must have one value a row, not the shape {array.shape}")
+        array = array.astype("datetime64[us]") if array.dtype.kind == "M" else array
+        values = nw.new_series(
+            name, array.tolist() if array.dtype == object else array, backend="polars"
+        )
+    return read_cells(name, nw.from_native(values, series_only=True))
+
+
+def _groups(groups: Any) -> Indices:
+    """Integer codes. Rows with a gap make one group, since they might all belong together."""
+    array = np.asarray(groups)
+    if array.ndim != 1:
+        raise InputError(f"groups must have one value a row, not the shape {array.shape}")
+    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
+
+
+def _times(time: Any) -> Vector:
+    cells = _cells("time", time)
+    if isinstance(cells, Labels):
+        raise InputError("time must hold dates or numbers, not text")
+    return _floats("time", cells.values)

@@ -1,0 +1,163 @@
+"""Tables that need not fit in memory: Polars LazyFrames, and Dask arrays and frames."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from spectrate.arrays import Indices
+from spectrate.encoding import Encoding
+from spectrate.errors import InputError
+from spectrate.extras import require_extra
+from spectrate.fitting.inputs import (
+    Inputs,
+    checked_weights,
+    encoded,
+    is_dask,
+    is_frame,
+    labelled,
+    numeric,
+    read_inputs,
+    require_features,
+)
+from spectrate.fitting.settings import Settings
+from spectrate.model.record import FittedKernel
+from spectrate.rows.batch import Batch, Roles
+from spectrate.rows.blocks import Blocks, Rows
+from spectrate.rows.sample import Sample
+from spectrate.solvers.memory import rows_in_memory
+
+if TYPE_CHECKING:
+    from spectrate.cluster.table import ClusterTable
+
+_BATCH_ENTRIES = 2**19
+
+
+class Source(Protocol):
+    """A table, wherever it is. `n_columns` counts those of every role."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def take(self, chosen: Indices) -> Batch:
+        """The rows at these rising positions, in memory."""
+
+    def rows(self, encode: Callable[[Batch], Sample], weigh: Callable[[Batch], float]) -> Rows:
+        """All the rows, left where they are."""
+
+
+def source_of(X: Any, *columns: Any) -> "ClusterTable | _LazyTable":
+    if is_dask(X):
+        return on_cluster(X, *columns)
+    names = X.collect_schema().names()
+    return _LazyTable(X, Roles.of(names, *columns), len(names))
+
+
+def read_source(settings: Settings, source: Source) -> Inputs:
+    """All rows if they fit in memory. If not, a uniform sample, and the way to reach the rest."""
+    n_rows = len(source)
+    capacity = rows_in_memory(settings.memory, source.n_columns, settings.solver)
+    # A cluster that is asked for Nyström's passes runs them, however few the rows.
+    if n_rows <= capacity and (isinstance(source, _LazyTable) or settings.solver != "nystrom"):
+        return read_inputs(settings, *source.take(np.arange(n_rows)))
+    if settings.kernel == "precomputed":
+        raise InputError("a precomputed kernel cannot be streamed")
+    rng = np.random.default_rng(settings.random_state)
+    batch = source.take(np.sort(rng.choice(n_rows, min(capacity, n_rows), replace=False)))
+    encoding, transform = _learn_features(settings, batch.X, n_rows)
+    encode = partial(_encode, transform, settings.log_target)
+    sample = encode(batch)
+    if not len(sample):
+        raise InputError("sample_weight is zero for every row, or for nearly all")
+    return Inputs(sample, batch.X.shape[1], encoding, rows=source.rows(encode, _total_weight))
+
+
+def batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    size = max(_BATCH_ENTRIES // table.collect_schema().len(), 256)
+    return (batch for batch in table.collect_batches(chunk_size=size) if len(batch))
+
+
+def on_cluster(X: Any, *columns: Any) -> "ClusterTable":
+    require_extra("dask", "Dask data", "distributed")
+    from spectrate.cluster.table import ClusterTable
+
+    return ClusterTable.of(X, *columns)
+
+
+@dataclass(frozen=True)
+class _LazyTable:
+    table: pl.LazyFrame
+    roles: Roles
+    n_columns: int
+    convert: Callable[[Batch], Batch] = lambda batch: batch
+
+    def __len__(self) -> int:
+        return self._length
+
+    def take(self, chosen: Indices) -> Batch:
+        if len(chosen) == len(self):
+            return self._batch(self.table.collect())
+        parts, start = [], 0
+        for batch in batches(self.table):
+            first, last = np.searchsorted(chosen, [start, start + len(batch)])
+            parts.append(batch[chosen[first:last] - start])
+            start += len(batch)
+        return self._batch(pl.concat(parts))
+
+    def rows(self, encode: Callable[[Batch], Sample], weigh: Callable[[Batch], float]) -> Rows:
+        weight = len(self) if self.roles.weights is None else sum(self.collect(weigh))
+        return Blocks(lambda: map(encode, self._read()), len(self), float(weight))
+
+    def collect(self, function: Callable[[Batch], Any]) -> list[Any]:
+        return list(map(function, self._read()))
+
+    def mapped(self, function: Callable[[Batch], Batch]) -> "_LazyTable":
+        return replace(self, convert=lambda batch: function(self.convert(batch)))
+
+    def _read(self) -> Iterator[Batch]:
+        return map(self._batch, batches(self.table))
+
+    def _batch(self, frame: pl.DataFrame) -> Batch:
+        return self.convert(self.roles.split(frame))
+
+    @cached_property
+    def _length(self) -> int:
+        return int(self.table.select(pl.len()).collect().item())
+
+
+def _learn_features(
+    settings: Settings, X: Any, n_rows: int
+) -> tuple[Encoding | None, Callable[[Any], Any]]:
+    """The encoding, if any, and the function that gives any batch's features."""
+    if isinstance(settings.kernel, FittedKernel):
+        return settings.kernel.encoding, partial(encoded, settings.kernel, owner="the kernel")
+    if not is_frame(X):
+        return None, numeric
+    encoding = Encoding.learn(X, one_hot=callable(settings.kernel), total_rows=n_rows)
+    require_features(encoding)
+    return encoding, encoding.transform
+
+
+def _encode(transform: Callable[[Any], Any], log_target: bool, batch: Batch) -> Sample:
+    X = transform(batch.X)
+    X = np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
+    sample = labelled(X, batch.y, batch.weights, None, batch.time, log_target)
+    return replace(
+        sample, groups=None if batch.groups is None else _hashed(batch.groups)
+    ).weighted()
+
+
+def _hashed(groups: Any) -> Indices:
+    """A hash names a group alike in every batch."""
+    names = groups if isinstance(groups, pl.Series) else pl.Series(np.asarray(groups).astype(str))
+    return names.cast(pl.String).hash().to_numpy().view(np.int64)
+
+
+def _total_weight(batch: Batch) -> float:
+    return float(checked_weights(batch.weights, batch.n_rows).sum())

@@ -1,0 +1,135 @@
+"""Encoded columns as a kernel's input map sees them: centred, and in one or several shapes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.rows.sample import Sample
+
+N_SHAPES = 4
+_RANK_KNOTS = 33
+_ROWS_PER_LEVEL = 20
+_EFFECT_PRIOR_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Centred:
+    """The first len(centre) columns less `centre`, which keeps distances exact at any offset."""
+
+    centre: Vector
+
+    @property
+    def sources(self) -> Indices:
+        return np.arange(len(self.centre))
+
+    def shapes(self, X: Matrix) -> Matrix:
+        return (X[:, : len(self.centre)] - self.centre)[None]
+
+
+@dataclass(frozen=True)
+class LevelEffects:
+    """A category's levels as numbers, by their mean target. The last is for unseen levels."""
+
+    column: int
+    effects: Vector
+
+    @classmethod
+    def learn(cls, sample: Sample, column: int) -> Self:
+        codes, target = sample.X[:, column].astype(int), sample.Y[:, 0]
+        totals = np.bincount(codes, target - target.mean())
+        return cls(column, np.append(totals / (np.bincount(codes) + _EFFECT_PRIOR_ROWS), 0))
+
+    def __call__(self, X: Matrix) -> Vector:
+        return np.asarray(
+            self.effects[np.minimum(X[:, self.column].astype(int), len(self.effects) - 1)]
+        )
+
+
+@dataclass(frozen=True)
+class Warped:
+    """Each varying column in four increasing shapes, of mean 0 and variance 1 when learned.
+
+    The shapes are the column itself, itself with both tails compressed, the logarithm of its
+    distance from its short end, and its rank. A positive mixture of them is a monotone warp.
+    """
+
+    columns: Indices
+    categories: tuple[LevelEffects, ...]
+    origins: Matrix  # Where each of the first three shapes is zero,
+    units: Matrix  # and the length over which it stays straight.
+    knots: Matrix
+    ranks: Matrix
+    means: Matrix
+    deviations: Matrix
+
+    @classmethod
+    def learn(cls, sample: Sample, n_labels: int) -> Self:
+        X, n_numbers = sample.X, sample.X.shape[1] - n_labels
+        columns = np.flatnonzero(np.ptp(X[:, :n_numbers], axis=0) > 0)
+        effects = [
+            LevelEffects.learn(sample, column)
+            for column in range(n_numbers, X.shape[1])
+            if 2 <= X[:, column].max() < len(X) / _ROWS_PER_LEVEL and sample.Y.shape[1] == 1
+        ]
+        categories = tuple(effect for effect in effects if np.ptp(effect(X)) > 0)
+        ordered = np.sort(_numbers(X, columns, categories), axis=0)
+        plain = cls(
+            columns,
+            categories,
+            *_origins_and_units(ordered),
+            *_rank_table(ordered),
+            means=np.zeros((N_SHAPES, 1, 1)),
+            deviations=np.ones((N_SHAPES, 1, 1)),
+        )
+        shapes = plain.shapes(X)
+        deviations = shapes.std(axis=1, keepdims=True)
+        return replace(plain, means=shapes.mean(axis=1, keepdims=True), deviations=deviations)
+
+    @property
+    def sources(self) -> Indices:
+        """The column of X behind each column of `shapes`."""
+        return np.array([*self.columns, *(category.column for category in self.categories)], int)
+
+    def shapes(self, X: Matrix) -> Matrix:
+        """An array of shape (N_SHAPES, rows, len(sources))."""
+        numbers = _numbers(X, self.columns, self.categories)
+        shapes = np.empty((N_SHAPES, *numbers.shape))
+        np.divide(numbers - self.origins, self.units, out=shapes[:3])
+        np.arcsinh(shapes[1:3], out=shapes[1:3])
+        for k, column in enumerate(numbers.T):
+            shapes[3, :, k] = np.interp(column, self.knots[k], self.ranks[k])
+        shapes -= self.means
+        shapes /= self.deviations
+        return shapes
+
+
+def _numbers(X: Matrix, columns: Indices, categories: tuple[LevelEffects, ...]) -> Matrix:
+    return np.column_stack([X[:, columns], *(category(X) for category in categories)])
+
+
+def _origins_and_units(ordered: Matrix) -> tuple[Matrix, Matrix]:
+    """From columns that are each sorted."""
+    n = len(ordered)
+    least, lower, median, upper, most = ordered[[0, n // 4, n // 2, 3 * n // 4, n - 1]]
+    whole = most - least
+    spread = np.where(upper > lower, (upper - lower) / 1.35, (ordered - median).std(axis=0))
+    # The slack keeps rounding from deciding which way a symmetric column leans.
+    leans_right = most - median >= 0.49 * whole
+    end = np.where(leans_right, least, most)
+    gaps = np.where(leans_right, ordered - end, end - ordered[::-1])
+    ties = (gaps == 0).sum(axis=0)
+    near = np.take_along_axis(gaps, (ties + (n - ties) // 20)[None], axis=0)[0]
+    return np.array([median, median, end])[:, None], np.array([whole, spread, near])[:, None]
+
+
+def _rank_table(ordered: Matrix) -> tuple[Matrix, Matrix]:
+    """Quantiles of each column, and the middle of the ranks that each one spans."""
+    knots = np.ascontiguousarray(
+        ordered[np.linspace(0, len(ordered) - 1, _RANK_KNOTS, dtype=int)].T
+    )
+    ranks = np.empty_like(knots)
+    for k, column in enumerate(ordered.T):
+        ranks[k] = np.searchsorted(column, knots[k]) + np.searchsorted(column, knots[k], "right")
+    return knots, ranks

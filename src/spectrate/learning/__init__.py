@@ -1,0 +1,1 @@
+"""Learning the kernel from the rows."""

@@ -1,0 +1,105 @@
+"""Comparing kernels by their errors on rows left out of a pilot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrate.arrays import Matrix, Vector
+from spectrate.backends import Backend
+from spectrate.kernels.families import Custom, DotProduct, Radial
+from spectrate.kernels.profiles import Profile
+from spectrate.kernels.stated import Shape, stated_kernel
+from spectrate.rows.sample import Sample
+from spectrate.solvers.penalty import PILOT_ROWS, tune_direct, tune_small
+from spectrate.solvers.system import System
+
+_MULTIPLES = (1.0, 2.0, 4.0, 0.5, 16.0, 0.25)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """What every kernel is fitted with. `alpha` is the user's, or None if it is being tuned."""
+
+    intercept: bool
+    alpha: Vector | None
+    backend: Backend
+    memory: int
+
+    def residuals(
+        self, kernel: Radial | DotProduct | Custom, pilot: Sample, guess: float | None = None
+    ) -> Matrix:
+        """The pilot's left-out residuals, which are zero on rows that `time` does not judge."""
+        system = System(kernel.form, self.intercept, self.backend)
+        pilot, n_targets = pilot.embedded(kernel.embed), pilot.Y.shape[1]
+        if self.alpha is not None:
+            tuned = tune_direct(system, pilot, self.alpha, spectral=n_targets > 1, search=False)
+        elif guess is None:
+            tuned = tune_small(system, pilot)
+        else:
+            start = np.full(n_targets, guess)
+            tuned = tune_direct(system, pilot, start, spectral=n_targets > 2, tolerance=0.02)
+        residuals = np.zeros(pilot.Y.shape)
+        residuals[pilot.is_held if pilot.time is not None else slice(None)] = tuned.residuals
+        return residuals
+
+
+def row_losses(residuals: Sequence[Matrix], sample: Sample) -> Matrix:
+    """Weighted squared errors by kernel and row, with each target in units of its best error."""
+    squares = np.nan_to_num(np.square(residuals), nan=np.inf) * sample.weights[:, None]
+    best = squares.mean(axis=1).min(axis=0)
+    return np.asarray(np.mean(squares / np.where(best > 0, best, 1), axis=2))
+
+
+def best_stated(
+    shapes: Sequence[Shape],
+    length_scales: Sequence[float | Matrix],
+    sample: Sample,
+    n_labels: int,
+    judge: Judge,
+    rng: np.random.Generator,
+) -> tuple[Radial | DotProduct | Custom, float | Matrix]:
+    """The best kernel of any of these shapes and scales, on centred features, and its scale."""
+    centre = centre_of(sample, n_labels)
+    pilot = pilot_of(sample, PILOT_ROWS, rng)
+    choices = [
+        # Without an intercept, moving the origin would change what a dot product can fit.
+        (
+            stated_kernel(
+                shape, scale, centre * (judge.intercept or isinstance(shape, Profile)), n_labels
+            ),
+            scale,
+        )
+        for scale in length_scales
+        for shape in shapes
+    ]
+    losses = row_losses([judge.residuals(kernel, pilot) for kernel, _ in choices], pilot)
+    return choices[int(losses.mean(axis=1).argmin())]
+
+
+def trial_length_scales(shape: Shape, sample: Sample, n_labels: int) -> list[float | Matrix]:
+    """Multiples of the typical distance between rows, with columns standardised and as they are."""
+    numbers = sample.X[:2000, : sample.X.shape[1] - n_labels]
+    varies = np.append(np.ptp(numbers, axis=0) > 0, np.ones(n_labels, bool))
+    deviations = np.append(numbers.std(axis=0), np.ones(n_labels))
+    manhattan = isinstance(shape, Profile) and shape.distance == "manhattan"
+    order, units = 1 if manhattan else 2, [np.where(varies, deviations, np.inf)]
+    if len(varies) > len(numbers) / 2:  # So many columns are often of one kind, in one unit.
+        units.append(np.where(varies, 1, np.inf))
+    typical = [np.linalg.norm(deviations / unit, order) or 1.0 for unit in units]
+    return [m * size * unit for size, unit in zip(typical, units, strict=True) for m in _MULTIPLES]
+
+
+def centre_of(sample: Sample, n_labels: int) -> Vector:
+    """A point among the rows. It is a median, so that no outlier can drag it away."""
+    numbers = sample.X[:: len(sample) // 64 + 1, : sample.X.shape[1] - n_labels]
+    return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
+
+
+def pilot_of(sample: Sample, size: int, rng: np.random.Generator) -> Sample:
+    """About `size` random rows, with as many held rows among them as there are, up to half."""
+    if len(sample) <= size:
+        return sample
+    order = rng.permutation(len(sample))
+    held, others = order[sample.is_held[order]][: size // 2], order[~sample.is_held[order]]
+    return sample[np.sort(np.concatenate([held, others])[:size])]

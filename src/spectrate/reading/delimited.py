@@ -1,0 +1,219 @@
+"""Delimited text as a grid of cells."""
+
+import csv
+import math
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+import clevercsv
+import polars as pl
+
+from spectrate.errors import InputError
+from spectrate.reading.layout import HEAD_ROWS, Layout, find_layout
+from spectrate.reading.options import LONGEST_CELL, LONGEST_LINE, ReadOptions
+from spectrate.reading.scratch import hold, scratch_file
+from spectrate.reading.table import Table
+
+# On a few accented words, any further code page wins as often wrongly as rightly.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_GARBLED = 0.2
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_REFUSALS = (pl.exceptions.ComputeError, pl.exceptions.SchemaError)
+_SAMPLE_LINES, _SAMPLE_WIDTH = 30, 400
+_DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d\d?:\d\d)")
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    encoding: str
+    separator: str = ","
+
+    def lines(self) -> Iterator[str]:
+        with self.path.open(encoding=self.encoding) as file:
+            try:
+                yield from _bounded_lines(file)
+            except UnicodeError as error:
+                raise InputError(
+                    f"the file is not all {self.encoding} text: name its encoding with --encoding"
+                ) from error
+
+    def records(self) -> Iterator[list[str]]:
+        lines = self.lines()
+        if self.separator == " ":
+            lines = (_DATE_THEN_TIME.sub(r"\1T", " ".join(line.split())) + "\n" for line in lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        read = 0
+        try:
+            for record in reader:
+                # Only a quote left open takes in every line end of its record, the last one too.
+                if record and "".join(record).count("\n") == reader.line_num - read:
+                    raise InputError(f"line {read + 1} opens a quote that is never closed")
+                read = reader.line_num
+                yield record
+        except csv.Error as error:
+            raise InputError(
+                f"line {read + 1} has an unclosed quote, or a cell over the limit of "
+                f"{LONGEST_CELL:,} characters"
+            ) from error
+
+
+@dataclass
+class _Loader:
+    """Polars reads a regular file directly. Any other is first mended, or its fault is named."""
+
+    text: _Text
+    layout: Layout
+    looks_regular: bool
+    mended: Path | None = None
+
+    def __call__(self, floats: Collection[str]) -> pl.LazyFrame:
+        if self.mended is None and self.looks_regular:
+            with suppress(*_REFUSALS):
+                return self._read(
+                    self.text.path, self.text.separator, self.layout.first_row, floats
+                )
+        self.mended = self.mended or _regular_copy(self.text, self.layout)
+        return self._read(self.mended, ",", 0, floats)
+
+    def _read(self, path: Path, separator: str, skip: int, floats: Collection[str]) -> pl.LazyFrame:
+        """The rows, with `floats` as such if all their cells are finite numbers or blank."""
+        scan = partial(
+            pl.scan_csv,
+            path,
+            has_header=False,
+            separator=separator,
+            skip_rows=skip,
+            missing_columns="insert",
+            glob=False,
+        )
+        as_text, size = dict.fromkeys(self.layout.names, pl.String), path.stat().st_size
+        if floats:
+            with suppress(*_REFUSALS):
+                rows = hold(scan(schema=as_text | dict.fromkeys(floats, pl.Float64)), size)
+                if not any(rows.select(pl.col(pl.Float64).is_infinite().any()).collect().row(0)):
+                    return rows
+        return hold(scan(schema=as_text), size)
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Table:
+    text = _Text(path, _encoding(path, options.encoding))
+    text = replace(text, separator=_separator(text))
+    records = list(islice(text.records(), HEAD_ROWS + (options.header_row or 0)))
+    layout = find_layout(records, options.header_row)
+    encoding = "" if text.encoding.startswith("utf") else f", {text.encoding}"
+    return Table(
+        _Loader(text, layout, _is_regular(text, records[: layout.first_row])),
+        layout.data_of(records),
+        options,
+        layout,
+        size=path.stat().st_size,
+        origin=f"separated by {_SEPARATORS[text.separator]}{encoding}",
+        unit="line",
+        point_is_usual=text.separator in ", ",
+    )
+
+
+def _encoding(path: Path, stated: str | None) -> str:
+    if stated is not None:
+        try:
+            "".encode(stated)
+        except LookupError as error:
+            raise InputError(f"{stated!r} is not a text encoding") from error
+        return stated
+    sample = _telling_bytes(path)
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Tables are not prose, so a symbol may score badly. But bytes are never valid UTF-8 by chance.
+    match = min(matches, key=lambda each: (each.encoding != "utf_8", each.chaos), default=None)
+    if match is None or (match.encoding != "utf_8" and not match.bom and match.chaos > _GARBLED):
+        raise InputError("the file is not a table, or its text encoding needs --encoding")
+    return match.encoding
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The first block that is not plain ASCII, which all code pages share, to a line's end."""
+    with path.open("rb") as file:
+        while block := file.read(2**18):
+            if not block.isascii() or b"\0" in block[:4]:
+                block += file.readline(LONGEST_LINE)
+                # In UTF-16 and UTF-32, zero bytes complete the line end.
+                return block + file.read(-len(block) % 4) if b"\n\0" in block else block
+    return b""
+
+
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), start=1):
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"line {number} is over the limit of {LONGEST_LINE:,} characters")
+        line = line.removeprefix("\ufeff").replace("\0", "")
+        yield line if line.endswith("\n") else line + "\n"
+
+
+def _separator(text: _Text) -> str:
+    lines = [_condensed(line) for line in islice(filter(str.strip, text.lines()), _SAMPLE_LINES)]
+    if not lines:
+        raise InputError("the file is empty")
+    candidates = _possible_separators(lines[0], lines[len(lines) // 2 :])
+    if len(candidates) < 2:
+        return candidates[0] if candidates else ","
+    dialect = clevercsv.Detector().detect("\n".join(lines) + "\n", delimiters=candidates)
+    if dialect is None:
+        raise InputError("cannot tell what separates the columns: save the file as CSV")
+    return str(dialect.delimiter or ",")
+
+
+def _condensed(line: str) -> str:
+    """The start of a line, without spaces that only align cells or join a date to its time."""
+    start = _DATE_THEN_TIME.sub(r"\1T", line[:_SAMPLE_WIDTH].strip(" \n"))
+    start = re.sub(r" *([,;\t|]) *", r"\1", start)
+    start += '"' * (len(line) > _SAMPLE_WIDTH and start.count('"') % 2)
+    return " ".join(start.split()) if "  " in start else start
+
+
+def _possible_separators(first: str, rows: list[str]) -> list[str]:
+    """Marks in the first line or most rows, less spaces in text and the commas of "1,5 2,5"."""
+    found = [m for m in _SEPARATORS if m in first or 2 * sum(m in row for row in rows) > len(rows)]
+    # The last line may be a footnote.
+    if not all(" " in row for row in rows[:-1] or rows):
+        found = [mark for mark in found if mark != " "]
+    decimals_only = not any(re.search(r"(^|\D),|,(\D|$)|,[\d.]+,|\.\d+,", row) for row in rows)
+    if decimals_only and all(re.search(r"\d[ ;\t|]-?\d", row) for row in rows):
+        found = [mark for mark in found if mark != ","]
+    return found
+
+
+def _is_regular(text: _Text, skipped: list[list[str]]) -> bool:
+    """Whether the file begins as Polars needs: UTF-8, no padding, no bare carriage return."""
+    if text.encoding != "utf_8" or text.separator == " ":
+        return False
+    # In skipping rows, Polars takes any quote for an opening one, and would skip data too.
+    if any('"' in cell for record in skipped for cell in record):
+        return False
+    with text.path.open("rb") as file:
+        return not re.search(rb'\r[^\n]|\0|[,;\t|] +"', file.read(2**16))
+
+
+def _regular_copy(text: _Text, layout: Layout) -> Path:
+    """The data rows as standard CSV, all of the header's width."""
+    copy, width = scratch_file(), len(layout.names)
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for line, record in islice(enumerate(text.records(), start=1), layout.first_row, None):
+            if len(record) != width:
+                # Between aligned spaces a blank leaves no trace, so later cells would shift left.
+                shifted = text.separator == " " and 0 < len(record) < width
+                if shifted or "".join(record[width:]).strip():
+                    raise InputError(
+                        f"line {line} has {len(record)} cells, but the table has {width} columns: "
+                        "look for a stray or missing separator, or give --header-row"
+                    )
+                record = record[:width] + [""] * (width - len(record))
+            writer.writerow(record)
+    return copy

@@ -1,0 +1,173 @@
+"""Where the table lies in a grid of cells: which row is the header, and where the data begin."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median, mode
+
+import polars as pl
+
+from spectrate.errors import InputError
+from spectrate.reading.names import positional_name
+from spectrate.reading.options import check_width
+from spectrate.spelling import NO_MEASURE, tidy
+
+HEAD_ROWS = 500
+_SEARCHED_ROWS = 100
+
+# Loosely, a number with any unit, a date, a time or a truth value.
+_MEASURE = re.compile(
+    r"[-+−(]?\s?[$€£¥₹]?\s?[-.,]?\d[-+\d.,:/'’\seTZ]*(\s?[^\d\s]{1,8})?"
+    r"|(\d\d?[- ])?[a-z]{3,9}[-. ]+(\d\d?,?[- ])?(\d{4}|(?<=-)\d\d)\b.*|true|false",
+    re.IGNORECASE,
+)
+
+Record = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns' names, the index of the first row of data, and the rows skipped, from 1."""
+
+    names: list[str]
+    first_row: int
+    has_header: bool
+    unnamed: tuple[str, ...] = ()
+    skipped: tuple[int, ...] = ()
+
+    def data_of(self, records: list[Record]) -> pl.DataFrame:
+        """The rows of data among a grid's first `records`."""
+        width = len(self.names)
+        rows = [
+            [cell or None for cell in record[:width]] + [None] * (width - len(record))
+            for record in records[self.first_row :]
+            if "".join(record).strip()
+        ]
+        return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
+
+
+def find_layout(head: list[Record], header_row: int | None) -> Layout:
+    """Understand a grid from its first rows. `header_row` counts from 1, and 0 means none."""
+    rows = {
+        index: [cell.strip() for cell in row]
+        for index, row in enumerate(head[: _SEARCHED_ROWS + (header_row or 0)])
+    }
+    rows = {index: row for index, row in rows.items() if any(row)}
+    if not rows:
+        raise InputError("the file is empty")
+    check_width(max(map(len, rows.values())))
+    body = _Body(list(rows.values())[len(rows) // 2 :])
+    header = _find_header(rows, body) if header_row is None else header_row - 1
+    if header_row and header not in rows:
+        raise InputError(f"--header-row {header_row} is an empty row, or not in the file")
+
+    below = [index for index in rows if index > header]
+    if header < 0:
+        first = next(index for index in below if 2 * _filled(rows[index]) > body.filled)
+        names = [positional_name(index, body.width) for index in range(body.width)]
+        return Layout(names, first, False, skipped=tuple(i + 1 for i in rows if i < first))
+    first = below[0] + 1 if len(below) > 1 and body.holds_units(rows[below[0]]) else header + 1
+    titles = _aligned(rows[header], [rows[index] for index in below])
+    names = _distinct([tidy(title) or f"column {at + 1}" for at, title in enumerate(titles)])
+    unnamed = tuple(name for name, title in zip(names, titles, strict=True) if not title)
+    return Layout(names, first, True, unnamed, tuple(i + 1 for i in rows if header != i < first))
+
+
+class _Body:
+    """What the data rows look like. A header shows itself by words where they have measures."""
+
+    def __init__(self, rows: list[Record]) -> None:
+        self.rows = rows[:12]
+        self.width = mode(map(len, rows))
+        self.filled = median(map(_filled, rows))
+        votes: Counter[int] = Counter()
+        for row in self.rows:
+            for index, cell in enumerate(row):
+                votes[index] += _measure_or_word(cell)
+        self.measured = [index for index, vote in votes.items() if vote > 0]
+
+    def signs(self, row: Record) -> list[int]:
+        return [_measure_or_word(row[index]) for index in self.measured if index < len(row)]
+
+    def holds_units(self, row: Record) -> bool:
+        signs = self.signs(row)
+        bracketed = any(cell.startswith(("(", "[")) for cell in row)
+        return 1 not in signs and -1 in signs and (bracketed or len(signs) > 1)
+
+    def is_axis(self, row: Record) -> bool:
+        """Whether `row` alone rises evenly, as names such as 0, 1, 2 or 2021, 2022, 2023 do."""
+        others = (other for other in self.rows if other is not row)
+        return self._rises_evenly(row) and not any(map(self._rises_evenly, others))
+
+    def _rises_evenly(self, row: Record) -> bool:
+        cells = [row[index] for index in self.measured if index < len(row) and row[index]]
+        if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 9 for cell in cells):
+            return False
+        steps = {int(later) - int(earlier) for earlier, later in pairwise(cells)}
+        return len(steps) == 1 and steps.pop() > 0 and (cells[0] == "0" or int(cells[0]) > 99)
+
+
+def _find_header(rows: dict[int, Record], body: _Body) -> int:
+    """The fullest row of words above the data, or -1. Titles and group names have fewer cells."""
+    scores: dict[int, tuple[int, ...]] = {}
+    for place, (index, row) in enumerate(rows.items()):
+        signs, names = body.signs(row), len(set(row) - {""})
+        full = _filled(row) >= body.filled
+        words = signs.count(-1)
+        if full and (not body.measured or body.is_axis(row)):
+            return index
+        # Under a likely header, a row with measures is data even if it has a mistyped cell.
+        headed = any(count >= body.filled for count, *_ in scores.values())
+        if 1 in signs and (headed or (full and not words and len(row) >= body.width)):
+            break
+        if words and 2 * _filled(row) > body.filled:
+            # With spaces for separators, a long title has more words than the table has columns.
+            fullness = min(names, 2 * body.width - names)
+            # Of two such rows the first is the header and the second its units, unless the first
+            # is a comment or an empty row parts them.
+            scores[index] = (fullness, words, not row[0].startswith("#"), index - place)
+    return max(scores, key=scores.__getitem__, default=-1)
+
+
+def _aligned(header: Record, below: list[Record]) -> Record:
+    """The header with one cell for each column."""
+    widths = {len(row) for row in below}
+    if header[0].startswith("# "):  # as numpy.savetxt writes it
+        return [header[0][2:], *header[1:]]
+    if header[0] == "#" and widths == {len(header) - 1}:
+        return header[1:]
+    if widths == {len(header) + 1} and all(row[-1] for row in below):
+        # R's write.table gives the row names no header cell.
+        first = [row[0] for row in below]
+        counted = first == [str(number + 1) for number in range(len(first))]
+        if len(set(first)) == len(first) > 1 and (counted or all(map(is_word, first))):
+            return ["", *header]
+    return header
+
+
+def _distinct(names: list[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    copies: Counter[str] = Counter()
+    for name in names:
+        candidate = name
+        while candidate in taken:
+            copies[name] += 1
+            candidate = f"{name} ({copies[name] + 1})"
+        taken[candidate] = None
+    return list(taken)
+
+
+def _filled(row: Record) -> int:
+    return len(row) - row.count("")
+
+
+def _measure_or_word(cell: str) -> int:
+    """1 for a measure, -1 for a word and 0 for a gap."""
+    if cell.casefold() in NO_MEASURE:
+        return 0
+    return 1 if len(cell) < 64 and _MEASURE.fullmatch(cell) else -1
+
+
+def is_word(cell: str) -> bool:
+    return _measure_or_word(cell) < 0

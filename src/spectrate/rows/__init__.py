@@ -1,0 +1,1 @@
+"""Encoded rows: where they live, which are copies, and which are left out."""

@@ -1,1 +1,0 @@
-"""Choosing the kernel and the penalty, and estimating the error that results."""
