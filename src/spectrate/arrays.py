@@ -1,4 +1,4 @@
-"""Names for the shapes of arrays, as annotations use them, and one product that NumPy lacks."""
+"""Names for the shapes of arrays, as annotations use them, and two steps that NumPy lacks."""
 
 from typing import Any, TypeAlias
 
@@ -14,3 +14,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 def column_dots(a: Matrix, b: Matrix) -> Vector:
     """The inner product of each column of `a` with the same column of `b`."""
     return np.asarray(np.einsum("ij,ij->j", a, b))
+
+
+def spread(rows: Matrix, count: int) -> Matrix:
+    """Up to `count` rows drawn from all of `rows`, and the same ones each time.
+
+    A prefix would miss part of a sorted table, and a stride part of a periodic one.
+    """
+    if len(rows) <= count:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]

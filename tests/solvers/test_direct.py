@@ -3,12 +3,13 @@ import plain
 import pytest
 from numpy.testing import assert_allclose
 
-from spectrate.kernels.profiles import PROFILES, Term
+from spectrate.kernels.profiles import PROFILES
+from spectrate.kernels.stated import stated_kernel
 from spectrate.rows.sample import Sample
 from spectrate.solvers import direct
 from spectrate.solvers.system import System
 
-FORM = (Term(PROFILES["matern32"], 3),)
+KERNEL = stated_kernel(PROFILES["matern32"], 1.0, np.zeros(3), 0)
 ROWS = np.arange(30)
 DESIGNS = {
     "rows": {},
@@ -41,7 +42,7 @@ def refitted_residual(rows, row, alpha, intercept):
 @pytest.mark.parametrize("spectral", [True, False])
 def test_left_out_residuals_equal_real_refits(backend, design, intercept, spectral):
     rows, alphas = sample(**DESIGNS[design]), np.array([0.1, 0.01 if spectral else 0.1])
-    leave_out = direct.LeaveOut(System(FORM, intercept, backend), rows, spectral)
+    leave_out = direct.LeaveOut(System(KERNEL, intercept, backend), rows, spectral)
     expected = [
         [refitted_residual(rows, row, alpha, intercept)[t] for t, alpha in enumerate(alphas)]
         for row in ROWS[leave_out.judged]
@@ -51,7 +52,7 @@ def test_left_out_residuals_equal_real_refits(backend, design, intercept, spectr
 
 def test_each_target_has_its_own_alpha(backend):
     rows, alphas = sample(), np.array([0.1, 3.0])
-    fit = direct.solve(System(FORM, True, backend), rows, alphas).expansion
+    fit = direct.solve(System(KERNEL, True, backend), rows, alphas).expansion
     for t, alpha in enumerate(alphas):
         c, b = plain.ridge(plain.kernel("matern32", rows.X, rows.X), rows.Y, alpha, rows.weights)
         assert_allclose(fit.coefficients[:, t], c[:, t], atol=1e-10)
@@ -61,7 +62,9 @@ def test_each_target_has_its_own_alpha(backend):
 def test_effective_dimension_is_the_trace_of_the_smoother(backend):
     rows = sample()
     K = plain.kernel("matern32", rows.X, rows.X)
-    fit = direct.LeaveOut(System(FORM, False, backend), rows, False)(np.array([0.2]), np.array([0]))
+    fit = direct.LeaveOut(System(KERNEL, False, backend), rows, False)(
+        np.array([0.2]), np.array([0])
+    )
     assert_allclose(
         fit.effective_dimension, np.trace(K @ np.linalg.inv(K + np.diag(0.2 / rows.weights)))
     )

@@ -21,7 +21,7 @@ from spectrate.extras import require_extra
 from spectrate.fitting.inputs import encoded, is_dask, is_frame, is_lazy, read_inputs
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import Training, train
-from spectrate.kernels.families import Precomputed, Radial
+from spectrate.kernels.families import Radial
 from spectrate.model.importance import importances
 from spectrate.model.record import Model, Validation
 from spectrate.storage.file import write_record
@@ -101,7 +101,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Vector:
         """Each feature's share of the variation in the predictions. Computed on each use."""
         model = self._state.model
-        if isinstance(model.kernel.kernel, Precomputed):
+        if not model.kernel.kernel.has_features:
             raise AttributeError("a precomputed kernel has no features to rank")
         return np.asarray(importances(model, self._backend).mean(axis=1))
 
@@ -112,7 +112,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def with_learned_kernel(self) -> Self:
         """An unfitted copy that keeps this kernel and its preprocessing, and tunes only α."""
         fitted = self._state.model.kernel
-        kernel = "precomputed" if isinstance(fitted.kernel, Precomputed) else fitted
+        kernel = fitted if fitted.kernel.has_features else "precomputed"
         copy: Self = clone(self).set_params(kernel=kernel, length_scale="auto", alpha="auto")
         return copy
 

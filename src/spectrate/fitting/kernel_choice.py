@@ -7,7 +7,8 @@ import numpy as np
 from spectrate.arrays import Matrix
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.settings import Settings
-from spectrate.kernels.families import Kernel, Lookup
+from spectrate.kernels.base import Kernel
+from spectrate.kernels.families import Lookup
 from spectrate.kernels.profiles import PROFILES, Profile
 from spectrate.kernels.stated import NAMED, Shape, stated_kernel
 from spectrate.learning.choice import Learned, learn_kernel

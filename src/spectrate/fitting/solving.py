@@ -65,7 +65,7 @@ class Job:
         plan = large_plan(problem, dimension, settings.solver, settings.n_centers)
         if isinstance(plan, Krylov):
             return plan, tune_iterative(system, sample, plan, alphas, search, dtype, self.rng)
-        if callable(system.form):  # A large kernel value need not mean a near row.
+        if system.kernel.nearness is None:
             plan = replace(plan, corrected=False, reason=plan.reason.partition(";")[0])
         rows = self.rows or Blocks.of(sample)
         return plan, tune_nystrom(system, rows, sample, plan, alphas, search, dtype, self.rng)

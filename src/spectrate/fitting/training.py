@@ -13,7 +13,6 @@ from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.kernel_choice import Choice, choose_kernel
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Job
-from spectrate.kernels.families import Custom, Lookup, Precomputed
 from spectrate.learning.comparison import Judge
 from spectrate.model.record import FittedKernel, Model, Validation
 from spectrate.rows.blocks import Blocks, Rows
@@ -55,12 +54,12 @@ def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     direct_plan(problem, settings.solver)  # Refuses before any work is done.
     judge = Judge(settings.fit_intercept, alphas, backend, memory)
     choice = choose_kernel(settings, inputs, sample, judge, rng)
-    system = System(choice.kernel.form, settings.fit_intercept, backend)
+    system = System(choice.kernel, settings.fit_intercept, backend)
     # The intercept would absorb the mean anyway; taking it out first saves its digits.
     means = sample.mean(sample.Y) * settings.fit_intercept
     to_points = partial(_to_points, choice.kernel.embed, means)
     points = to_points(sample)
-    if isinstance(choice.kernel, Custom | Lookup):
+    if not choice.kernel.is_trusted:
         system.require_positive_semidefinite(points.X)
     problem = replace(
         problem, width=points.X.shape[1], memory=memory - 2 * points.X.nbytes - sample.X.nbytes
@@ -68,10 +67,10 @@ def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     job = Job(settings, system, points, rows and rows.mapped(to_points), choice.learned, rng)
     plan, tuned = job.run(problem)
     expansion = tuned.solution.expansion
-    kernel = Precomputed() if isinstance(choice.kernel, Lookup) else choice.kernel
+    kernel = choice.kernel.for_new_rows()
     probe_rows = min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, len(sample))
     model = Model(
-        FittedKernel(kernel, inputs.n_features, inputs.encoding, choice.length_scale),
+        FittedKernel(kernel, inputs.n_features, inputs.encoding, choice.length_scale),  # type: ignore[arg-type]
         replace(expansion, intercepts=expansion.intercepts + means),
         tuned.alphas,
         job.total_weight,

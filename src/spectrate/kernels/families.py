@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
+from spectrate.kernels.base import Kernel
 from spectrate.kernels.features import Centred, Warped
-from spectrate.kernels.profiles import Form, Term
+from spectrate.kernels.profiles import Form, Profile, Term
 
 _EMBEDDED_AT_ONCE = 2**16
 
@@ -59,11 +59,13 @@ class Embedding:
 
 
 @dataclass(frozen=True)
-class Radial:
+class Radial(Kernel):
     """A sum of radial terms, each over its own map of the features."""
 
     terms: tuple[Term, ...]
     embed: Embedding
+
+    suits_float32 = True
 
     def __post_init__(self) -> None:
         # The compiled loops do not check their bounds.
@@ -73,6 +75,17 @@ class Radial:
     @property
     def form(self) -> Form:
         return self.terms
+
+    @property
+    def shape(self) -> Profile | None:
+        return self.terms[0].profile if len(self.terms) == 1 else None
+
+    @property
+    def nearness(self) -> Form:
+        return self.terms
+
+    def diagonal(self, points: Matrix) -> Vector:
+        return np.full(len(points), sum(term.variance for term in self.terms))
 
     def __repr__(self) -> str:
         if len(self.terms) == 1:
@@ -93,14 +106,22 @@ class Polynomial:
 
 
 @dataclass(frozen=True)
-class DotProduct:
+class DotProduct(Kernel):
     """A polynomial in the inner product, to which each matching label adds its weight."""
 
     polynomial: Polynomial
     embed: Embedding
     label_weights: tuple[float, ...] = ()
 
-    def form(self, a: Matrix, b: Matrix) -> Matrix:
+    @property
+    def form(self) -> Form:
+        return self._block
+
+    @property
+    def shape(self) -> Polynomial:
+        return self.polynomial
+
+    def _block(self, a: Matrix, b: Matrix) -> Matrix:
         numbers = a.shape[1] - len(self.label_weights)
         inner = a[:, :numbers] @ b[:, :numbers].T
         for column, weight in enumerate(self.label_weights, numbers):
@@ -116,13 +137,23 @@ class DotProduct:
 
 
 @dataclass(frozen=True)
-class Custom:
+class Custom(Kernel):
     """A user's function of two blocks of rows."""
 
     function: Callable[[Matrix, Matrix], Matrix]
     embed: Embedding
 
-    def form(self, a: Matrix, b: Matrix) -> Matrix:
+    is_trusted = False
+
+    @property
+    def form(self) -> Form:
+        return self._block
+
+    @property
+    def shape(self) -> Callable[[Matrix, Matrix], Matrix]:
+        return self.function
+
+    def _block(self, a: Matrix, b: Matrix) -> Matrix:
         values = np.asarray(self.function(a, b), dtype=np.float64)
         if values.shape != (len(a), len(b)):
             raise InputError(
@@ -133,29 +164,33 @@ class Custom:
             raise InputError("the kernel returned values that are infinite or NaN")
         return values
 
+    def __repr__(self) -> str:
+        return repr(self.function)
+
 
 @dataclass(frozen=True)
-class Precomputed:
+class Precomputed(Kernel):
     """New rows arrive as their kernel values, and a centre is the index of its training row."""
 
-    def embed(self, X: Matrix) -> Matrix:
-        return X
+    embed = staticmethod(np.asarray)
+    shape = "precomputed"
+    has_features = False
+    is_trusted = False
 
-    def form(self, a: Matrix, b: Matrix) -> Matrix:
-        return a.take(b[:, 0].astype(np.intp), axis=1)
+    @property
+    def form(self) -> Form:
+        return lambda a, b: a.take(b[:, 0].astype(np.intp), axis=1)
 
 
 @dataclass(frozen=True)
-class Lookup:
+class Lookup(Precomputed):
     """A precomputed kernel during training, when every point is the index of a row."""
 
     matrix: Matrix
 
-    def embed(self, X: Matrix) -> Matrix:
-        return X
+    @property
+    def form(self) -> Form:
+        return lambda a, b: self.matrix[a[:, :1].astype(np.intp), b[:, 0].astype(np.intp)]
 
-    def form(self, a: Matrix, b: Matrix) -> Matrix:
-        return self.matrix[a[:, :1].astype(np.intp), b[:, 0].astype(np.intp)]
-
-
-Kernel: TypeAlias = Radial | DotProduct | Custom | Precomputed | Lookup
+    def for_new_rows(self) -> Precomputed:
+        return Precomputed()

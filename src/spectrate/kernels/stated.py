@@ -6,6 +6,7 @@ import numpy as np
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
+from spectrate.kernels.base import Kernel
 from spectrate.kernels.families import Custom, DotProduct, Embedding, LinearMap, Polynomial, Radial
 from spectrate.kernels.features import Centred
 from spectrate.kernels.profiles import PROFILES, Profile, Term
@@ -21,7 +22,7 @@ NAMED: dict[str, Profile | Polynomial] = {
 
 def stated_kernel(
     shape: Shape, length_scale: float | Matrix, centre: Vector, n_labels: int
-) -> Radial | DotProduct | Custom:
+) -> Kernel:
     """The kernel of L⁻¹(x - centre), for L a number, a diagonal or a matrix.
 
     Categories count as their one-hot columns would.

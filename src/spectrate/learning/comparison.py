@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Matrix, Vector, spread
 from spectrate.backends import Backend
-from spectrate.kernels.families import Custom, DotProduct, Radial
+from spectrate.kernels.base import Kernel
 from spectrate.kernels.profiles import Profile
 from spectrate.kernels.stated import Shape, stated_kernel
 from spectrate.rows.sample import Sample
@@ -26,11 +26,9 @@ class Judge:
     backend: Backend
     memory: int
 
-    def residuals(
-        self, kernel: Radial | DotProduct | Custom, pilot: Sample, guess: float | None = None
-    ) -> Matrix:
+    def residuals(self, kernel: Kernel, pilot: Sample, guess: float | None = None) -> Matrix:
         """The pilot's left-out residuals, which are zero on rows that `time` does not judge."""
-        system = System(kernel.form, self.intercept, self.backend)
+        system = System(kernel, self.intercept, self.backend)
         pilot, n_targets = pilot.embedded(kernel.embed), pilot.Y.shape[1]
         if self.alpha is not None:
             tuned = tune_direct(system, pilot, self.alpha, spectral=n_targets > 1, search=False)
@@ -58,7 +56,7 @@ def best_stated(
     n_labels: int,
     judge: Judge,
     rng: np.random.Generator,
-) -> tuple[Radial | DotProduct | Custom, float | Matrix]:
+) -> tuple[Kernel, float | Matrix]:
     """The best kernel of any of these shapes and scales, on centred features, and its scale."""
     centre = centre_of(sample, n_labels)
     pilot = pilot_of(sample, PILOT_ROWS, rng)
@@ -79,7 +77,7 @@ def best_stated(
 
 def trial_length_scales(shape: Shape, sample: Sample, n_labels: int) -> list[float | Matrix]:
     """Multiples of the typical distance between rows, with columns standardised and as they are."""
-    numbers = sample.X[:2000, : sample.X.shape[1] - n_labels]
+    numbers = sample.X[:, : sample.X.shape[1] - n_labels]
     varies = np.append(np.ptp(numbers, axis=0) > 0, np.ones(n_labels, bool))
     deviations = np.append(numbers.std(axis=0), np.ones(n_labels))
     manhattan = isinstance(shape, Profile) and shape.distance == "manhattan"
@@ -92,7 +90,7 @@ def trial_length_scales(shape: Shape, sample: Sample, n_labels: int) -> list[flo
 
 def centre_of(sample: Sample, n_labels: int) -> Vector:
     """A point among the rows. It is a median, so that no outlier can drag it away."""
-    numbers = sample.X[:: len(sample) // 64 + 1, : sample.X.shape[1] - n_labels]
+    numbers = spread(sample.X, 64)[:, : sample.X.shape[1] - n_labels]
     return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
 
 

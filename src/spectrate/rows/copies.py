@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, spread
 from spectrate.rows.sample import Sample
 
 _JITTER = 5e-5  # Rows this close in every column, as a share of its spread, are copies.
@@ -54,11 +54,11 @@ def _distinct(table: Matrix) -> tuple[Indices, Indices]:
 
 def _near_leaders(table: Matrix, exact: int) -> Indices:
     """For each row, the row that stands for it. The last `exact` columns must match exactly."""
-    middle, spread = _middle_and_spread(table)
-    tolerance = _JITTER * spread
+    middle, widths = _middle_and_spread(table)
+    tolerance = _JITTER * widths
     tolerance[len(tolerance) - exact :] = 0
-    direction = np.random.default_rng(0).uniform(1, 2, len(spread)) * (spread > 0)
-    position = (table - middle) @ (direction / np.where(spread > 0, spread, 1))
+    direction = np.random.default_rng(0).uniform(1, 2, len(widths)) * (widths > 0)
+    position = (table - middle) @ (direction / np.where(widths > 0, widths, 1))
     order = np.argsort(position, kind="stable")
     position, leader = position[order], np.arange(len(table))
     for lag in range(1, _REACH + 1):
@@ -78,7 +78,7 @@ def _near_leaders(table: Matrix, exact: int) -> Indices:
 
 
 def _middle_and_spread(table: Matrix) -> tuple[Vector, Vector]:
-    low, middle, high = np.quantile(table[:: len(table) // 2000 + 1], [0.05, 0.5, 0.95], axis=0)
+    low, middle, high = np.quantile(spread(table, 2000), [0.05, 0.5, 0.95], axis=0)
     return middle, np.where(high > low, (high - low) / 3, np.ptp(table, axis=0))
 
 

@@ -58,7 +58,7 @@ class Layout:
         order, sizes = np.concatenate(cells), [len(cell) for cell in cells]
         starts, ordered = np.cumsum([0, *sizes[:-1]]), points[order]
         limits = starts.repeat(sizes)
-        nearest = system.backend.nearest(system.form, ordered, ordered, _VOTES, limits)
+        nearest = system.backend.nearest(system.nearness, ordered, ordered, _VOTES, limits)
         clusters = []
         for cell, start in zip(cells, starts, strict=True):
             wanted = CONDITIONING * (len(cell) + cluster_size) // 2
@@ -73,7 +73,7 @@ def _cells(system: System, points: Matrix, rows: Indices, size: int) -> list[Ind
         return [rows] if len(rows) else []
     seeds = points[rows[: len(rows) // size + 1]]
     limits = np.full(len(rows), len(seeds))
-    owner = system.backend.nearest(system.form, points[rows], seeds, 1, limits)[:, 0]
+    owner = system.backend.nearest(system.nearness, points[rows], seeds, 1, limits)[:, 0]
     sizes = np.bincount(owner)
     if sizes.max() > 0.9 * len(rows):  # The kernel cannot tell these rows apart.
         return [rows[part] for part in spans(len(rows), size)]

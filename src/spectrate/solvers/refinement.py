@@ -31,7 +31,7 @@ def _is_promising(
 ) -> bool:
     """Whether steps are cheap beside the factor, and each will remove enough of the error."""
     (n, width), digits = points.shape, -np.log10(accuracy)
-    if callable(system.form) or n < digits * (60 * n_vectors + 3 * width):
+    if not system.kernel.suits_float32 or n < digits * (60 * n_vectors + 3 * width):
         return False
     in_range = max(np.abs(points).max(), ridge.max()) < 1e15
     return bool(in_range and _ROUNDING * n**0.5 < ridge.min() * accuracy ** (1 / _AFFORDABLE_STEPS))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spectrate.arrays import spread
 from spectrate.rows.sample import Sample
 from spectrate.solvers.system import System
 from spectrate.theory.spectra import FiniteRank, Measured
@@ -11,7 +12,7 @@ _ROWS = 600
 
 def effective_dimension(system: System, sample: Sample, lam: float, n_rows: int) -> float:
     """N(λ), from the top of a subsample's spectrum and a power law through the rest of it."""
-    points = sample.X[:: len(sample) // _ROWS + 1]
+    points = spread(sample.X, _ROWS)
     values = np.linalg.eigvalsh(system.backend.gram(system.form, points))[::-1] / len(points)
     # Lower eigenvalues than these are distorted by the subsample's size.
     head = values[: len(values) // 4 + 1]
@@ -27,13 +28,13 @@ def effective_dimension(system: System, sample: Sample, lam: float, n_rows: int)
 
 def working_precision(system: System, sample: Sample, alpha: float) -> type:
     """float32 if its rounding is far below what is left of a row given its neighbours."""
-    if len(sample) < 3000 or callable(system.form):
+    if len(sample) < 3000 or not system.kernel.suits_float32:
         return np.float64
-    probes = sample.X[:: len(sample) // 16]
+    probes = spread(sample.X, 16)
     if np.median(np.abs(probes).max(axis=1)) > 1e4:
         return np.float64
     limits = np.full(len(probes), len(sample))
-    members = system.backend.nearest(system.form, probes, sample.X, 64, limits)
+    members = system.backend.nearest(system.nearness, probes, sample.X, 64, limits)
     matrices = system.backend.neighbourhoods(system.form, sample.X, members)
     ridge = alpha / sample.weights.mean() + 1e-10
     variances = 1 / np.linalg.inv(matrices + ridge * np.eye(64))[:, 0, 0]

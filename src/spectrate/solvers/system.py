@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Matrix, Vector, spread
 from spectrate.backends import Backend
 from spectrate.errors import InputError
+from spectrate.kernels.base import Kernel
 from spectrate.kernels.profiles import Form
 from spectrate.model.predictor import Expansion
 from spectrate.threads import spans
@@ -19,18 +20,26 @@ NOT_POSITIVE = "the kernel is not positive semidefinite: its matrix has a negati
 class System:
     """(K + αW⁻¹)c + b = y, with Σc = 0 if there is an intercept b, and b = 0 if not."""
 
-    form: Form
+    kernel: Kernel
     intercept: bool
     backend: Backend
 
+    @property
+    def form(self) -> Form:
+        return self.kernel.form
+
+    @property
+    def nearness(self) -> Form:
+        """Where the kernel has no distance, its largest values are the best guide to neighbours."""
+        return self.kernel.nearness or self.form
+
     def diagonal(self, points: Matrix) -> Vector:
-        """k(x, x), at up to 64 of the points."""
-        few = points[:: len(points) // 64 + 1]
-        return np.diag(self.backend.block(self.form, few, few))
+        """k(x, x), at a few hundred of the points."""
+        return self.kernel.diagonal(spread(points, 256))
 
     def require_positive_semidefinite(self, points: Matrix) -> None:
         """Check up to 400 rows of a user's kernel, allowing for values stored in float32."""
-        few = points[:: len(points) // 400 + 1]
+        few = spread(points, 400)
         matrix = self.backend.block(self.form, few, few)
         if np.abs(matrix - matrix.T).max() > 1e-4 * np.abs(matrix).max():
             raise InputError("the kernel is not symmetric, so it is not positive semidefinite")
