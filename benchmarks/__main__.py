@@ -5,7 +5,10 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-SUPPORT = {"__main__", "gpu_peers", "harness", "local_cluster", "peers", "tables"}
+from benchmarks.scores import print_table
+
+SUPPORT = {"__main__", "gpu_peers", "harness", "local_cluster", "peers", "scores", "tables"}
+SUPPORT |= {"simulators", "wide"}  # These take other options: `python -m benchmarks.wide --help`.
 NAMES = [m.name for m in pkgutil.iter_modules([Path(__file__).parent]) if m.name not in SUPPORT]
 
 
@@ -15,9 +18,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
     arguments = parser.parse_args()
     for name in arguments.names or NAMES:
-        print(f"\n## {name}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|")
-        for row in import_module(f"benchmarks.{name}").run(arguments.data):
-            print(row, flush=True)
+        print_table(name, import_module(f"benchmarks.{name}").run(arguments.data))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The default model beside scikit-learn's Gaussian processes, on exact simulators."""

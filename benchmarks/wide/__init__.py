@@ -1,0 +1,1 @@
+"""The default model beside gradient boosting, on a folder of real tables."""
