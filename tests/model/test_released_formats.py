@@ -1,22 +1,93 @@
-"""A file in each released format must open, whole, for good. Never regenerate these files."""
+"""A file in each released format must open, whole, for good. Never regenerate these files.
+
+Release 0.1.0 wrote the format 1 files from synthetic rows, and gave the values in expected.json.
+"""
 
 import datetime as dt
+import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
-from numpy.testing import assert_allclose
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
 import spectrate as sr
+from spectrate.storage.migrations import from_format_1
+
+FOLDER = Path(__file__).with_name("format-1")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+FRAMES = {
+    "frame": {"size": [2.0, None], "town": ["A", "Z"], "day": [dt.date(2021, 3, 4)] * 2},
+    "classifier": {
+        "x": [-0.6, 0.0, 0.7],
+        "grade": ["low", "high", "new"],
+        "at": [dt.datetime(2021, 1, 2, 9, tzinfo=dt.UTC)] * 3,
+    },
+}
 
 
-def test_format_1():
-    model = sr.load(Path(__file__).with_name("format-1.spectrate"))
-    rows = pl.DataFrame({"size": [2.0, None], "town": ["A", "Z"], "day": [dt.date(2021, 3, 4)] * 2})
-    assert_allclose(model.predict(rows), [5.1965017369451685, 1.1474900855137953])
-    assert_allclose(
-        model.predict_interval(rows),
-        [[4.431219877124633, 0.9168631489575785], [6.09394953328213, 1.436128715446257]],
-    )
-    assert_allclose(model.validation_mse_, 0.01492577793936342)
-    assert model.log_target
-    assert model.notes_[0].startswith("Read 'day' a")
+def opened(name):
+    path = FOLDER.with_suffix(".spectrate") if name == "frame" else FOLDER / f"{name}.spectrate"
+    return sr.load(path)
+
+
+def rows_for(name):
+    return pl.DataFrame(FRAMES[name]) if name in FRAMES else np.array(EXPECTED[name]["rows"])
+
+
+def assert_same(actual, expected, what):
+    assert np.shape(actual) == np.shape(expected), what
+    if np.asarray(expected).dtype.kind == "f":
+        assert_allclose(actual, expected, rtol=1e-6, err_msg=what)
+    else:
+        assert np.asarray(actual).tolist() == expected, what
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def model(request, name, tmp_path):
+    if request.param == "as released":
+        return opened(name)
+    opened(name).save(tmp_path / "model")
+    return sr.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_answers_and_attributes_are_those_of_the_release(name, model):
+    for method, expected in EXPECTED[name]["answers"].items():
+        assert_same(getattr(model, method)(rows_for(name)), expected, method)
+    for attribute, expected in EXPECTED[name]["attributes"].items():
+        assert_same(getattr(model, attribute), expected, attribute)
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if "widths" in EXPECTED[name]])
+def test_intervals_are_about_as_wide_as_those_of_the_release(name, model):
+    low, high = model.predict_interval(rows_for(name), 0.8)
+    assert np.all(low < model.predict(rows_for(name)))
+    assert np.all(model.predict(rows_for(name)) < high)
+    assert np.all(np.abs(np.log2((high - low) / EXPECTED[name]["widths"])) < 1)
+
+
+def test_stated_parameters_come_back():
+    assert opened("frame").log_target
+    assert opened("polynomial").kernel == sr.Polynomial(2, 0.5)
+    assert opened("precomputed").kernel == "precomputed"
+    assert (opened("nystrom").solver, opened("nystrom").max_memory) == ("nystrom", 200_000)
+    stated = opened("matrix-length-scale")
+    assert (stated.kernel, stated.alpha, stated.fit_intercept) == ("matern32", 0.01, False)
+    assert_array_equal(stated.length_scale, [[1, 0.3], [0, 2]])
+
+
+def test_a_stored_kernel_fits_new_rows():
+    X = np.random.default_rng(0).uniform(-1, 1, (60, 2))
+    y = np.sin(3 * X[:, 0]) + X[:, 1] ** 2
+    assert opened("learned-kernel").fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
+
+
+def test_format_1_spelled_infinity_as_text(monkeypatch):
+    monkeypatch.setattr("spectrate.storage.migrations._RESHAPED", {})  # The tree is only a part.
+    column = {"name": "inf", "levels": ["nan"]}
+    old = {"length_scale": {"float": "inf"}, "columns": [{"Category": column}]}
+    new = from_format_1(old, {})
+    assert new["length_scale"] == np.inf
+    assert new["columns"] == [{"@record": "category", **column}]

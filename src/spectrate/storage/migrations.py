@@ -1,0 +1,82 @@
+"""From the tree of an older file to that of today's format, on plain data.
+
+Nothing here may use the schema or the classes that it names: those move on, and old files do not.
+A field that is merely new needs no migration, only `format_1=` in its line of the schema.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from spectrate.storage.container import Tensors, array_from
+from spectrate.storage.kinds import TAG
+
+Node: TypeAlias = dict[str, Any]
+
+
+def from_format_1(tree: Node, tensors: Tensors) -> Node:
+    """Format 2's tree, with the arrays in their places."""
+    return _record("fitted", tree, tensors)
+
+
+# For each tag whose record has changed shape since format 1: a function from the old record to the
+# new. It gets a dictionary with arrays in place, and the records inside it already reshaped.
+_RESHAPED: dict[str, Callable[[Node], Node]] = {}
+
+# Format 1 tags a record only where there is a choice. It then wraps it as {class name: record}.
+_TAG_OF_CLASS = {
+    "Category": "category",
+    "Centred": "centred",
+    "DotProduct": "dot_product",
+    "FittedKernel": "fitted_kernel",
+    "Ignored": "ignored",
+    "Measured": "measured",
+    "Polynomial": "polynomial",
+    "Precomputed": "precomputed",
+    "Radial": "radial",
+    "Warped": "warped",
+}
+# Any other record is known by the key that holds it, or that holds its list.
+_TAG_UNDER_KEY = {
+    "categories": "level_effects",
+    "classes": "classes",
+    "correction": "correction",
+    "embed": "embedding",
+    "encoding": "encoding",
+    "expansion": "expansion",
+    "intervals": "intervals",
+    "kernel": "fitted_kernel",
+    "maps": "linear_map",
+    "model": "model",
+    "novelty": "novelty",
+    "polynomial": "polynomial",
+    "profile": "profile",
+    "settings": "settings",
+    "terms": "term",
+    "trend": "expansion",
+    "validation": "validation",
+}
+# It writes a number that JSON lacks as text, which a user's own text must not be taken for.
+_KEYS_OF_USERS_TEXT = ("feature_names", "levels", "name")
+
+
+def _record(tag: str, fields: Node, tensors: Tensors) -> Node:
+    record = {TAG: tag} | {key: _value(key, node, tensors) for key, node in fields.items()}
+    return _RESHAPED[tag](record) if tag in _RESHAPED else record
+
+
+def _value(key: str, node: Any, tensors: Tensors) -> Any:
+    match node:
+        case "inf" | "-inf" | "nan" if key not in _KEYS_OF_USERS_TEXT:
+            return float(node)
+        case list():
+            return [_value(key, item, tensors) for item in node]
+        case {"transposed": _} | {"objects": _}:
+            return array_from(node, node.get("array"), tensors)
+        case {"str": inner} | {"float": inner} | {"floating array": inner}:
+            return _value(key, inner, tensors)
+        case dict() if node.keys() & _TAG_OF_CLASS:
+            [(name, fields)] = node.items()
+            return _record(_TAG_OF_CLASS[name], fields, tensors)
+        case dict():
+            return _record(_TAG_UNDER_KEY[key], node, tensors)
+    return node
