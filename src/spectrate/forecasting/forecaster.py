@@ -56,6 +56,21 @@ def read_pilot(settings: Settings, X: Any, y: Any, groups: Any) -> Inputs:
     return replace(inputs, rows=None)
 
 
+def collected(X: Any, count: int) -> Any:
+    """X itself if it is in memory, and otherwise about `count` random rows of it."""
+    if not is_lazy(X):
+        return X
+    import polars as pl  # Slow to import.
+
+    length = len(X) if is_dask(X) else X.select(pl.len()).collect().item()
+    chosen = np.sort(np.random.default_rng(0).choice(length, min(count, length), replace=False))
+    if not is_dask(X):
+        return X.filter(pl.int_range(pl.len()).is_in(chosen)).collect()
+    if hasattr(X, "columns"):
+        return X.sample(frac=len(chosen) / max(length, 1), random_state=0).compute()
+    return X[chosen].compute()
+
+
 def target_name(y: Any) -> str:
     if isinstance(y, str):
         return y

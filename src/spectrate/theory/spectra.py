@@ -38,6 +38,11 @@ class Spectrum(ABC):
         """The power law that the small eigenvalues follow, if they follow one."""
         return None
 
+    @property
+    def decay(self) -> float | None:
+        """The q by which a smoothness r gives a target's θ_j² = j^-(1+2rq), if there is one."""
+        return None if self.tail is None else self.tail.q
+
     def effective_dimension(self, lam: ArrayLike, moment: int = 1) -> Values:
         """N(λ) = Σ μ_j/(μ_j+λ), a soft count of the eigenvalues above λ.
 
@@ -73,7 +78,25 @@ class Spectrum(ABC):
 
 @dataclass(init=False, unsafe_hash=True)
 class PowerLaw(Spectrum):
-    """μ_j = c·j^-q, with q > 1."""
+    """The spectrum μ_j = c·j^-q.
+
+    Parameters
+    ----------
+    q : number, fraction or text such as "3/2"
+        The decay, above 1.
+    c : float, default 1
+        The largest eigenvalue.
+
+    References
+    ----------
+    Caponnetto and De Vito (2007), Optimal rates for the regularized least-squares algorithm.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> round(sr.PowerLaw(2).effective_dimension(1e-6), 1)
+    1570.3
+    """
 
     q: float
     c: float
@@ -116,7 +139,21 @@ class PowerLaw(Spectrum):
 
 @dataclass(init=False, unsafe_hash=True)
 class Exponential(Spectrum):
-    """μ_j = c·e^(−aj), as for a Gaussian kernel on one Gaussian input."""
+    """The spectrum μ_j = c·e^(−aj), as for a Gaussian kernel on one Gaussian input.
+
+    Parameters
+    ----------
+    a : float
+        The rate of decay, from 0.001 to 100.
+    c : float, default 1
+        The scale.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> round(sr.Exponential(1).effective_dimension(1e-6), 1)
+    13.3
+    """
 
     a: float
     c: float
@@ -140,7 +177,19 @@ class Exponential(Spectrum):
 
 
 class FiniteRank(Spectrum):
-    """The given eigenvalues and no others, as for a linear or polynomial kernel."""
+    """The given eigenvalues and no others, as for a linear or polynomial kernel.
+
+    Parameters
+    ----------
+    eigenvalues : array-like
+        In any order. Zeros are dropped.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> sr.FiniteRank([3, 1, 0]).effective_dimension(1)
+    1.25
+    """
 
     def __init__(self, eigenvalues: ArrayLike) -> None:
         self.head = _descending(eigenvalues)
@@ -164,7 +213,27 @@ class FiniteRank(Spectrum):
 
 
 class Measured(Spectrum):
-    """The eigenvalues in `head`, then c·j^-q. By default the tail starts where the head ends."""
+    """Known leading eigenvalues, continued by a power law.
+
+    Parameters
+    ----------
+    head : array-like
+        The operator's leading eigenvalues, in any order.
+    q : number, fraction or text such as "3/2"
+        The later eigenvalues are c·j^-q, with q above 1.
+    c : float, optional
+        By default, the tail starts where the head ends.
+
+    See Also
+    --------
+    spectrum : Measures the head and q on a table.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> sr.Measured([5, 1], q=2).eigenvalues(4).round(2).tolist()
+    [5.0, 1.0, 0.44, 0.25]
+    """
 
     def __init__(self, head: ArrayLike, q: Exact, c: float | None = None) -> None:
         self.head, self.q = _descending(head), float(domains.decay(q))
