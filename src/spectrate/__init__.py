@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spectrate.forecasting.backtesting import backtest as backtest
     from spectrate.forecasting.estimate import Estimate as Estimate
     from spectrate.forecasting.forecaster import forecast as forecast
+    from spectrate.forecasting.kernel_spectrum import spectrum as spectrum
     from spectrate.kernels.families import Polynomial as Polynomial
     from spectrate.theory.bound import LoosePowerLaw as LoosePowerLaw
     from spectrate.theory.bound import RiskBound as RiskBound
@@ -32,6 +33,7 @@ _HOMES = {
     "backtest": "forecasting.backtesting",
     "Estimate": "forecasting.estimate",
     "forecast": "forecasting.forecaster",
+    "spectrum": "forecasting.kernel_spectrum",
     "Polynomial": "kernels.families",
     "InputError": "errors",
     "LoosePowerLaw": "theory.bound",

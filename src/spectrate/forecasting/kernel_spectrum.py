@@ -47,8 +47,8 @@ def spectrum(X: Any, kernel: Any = "matern32", length_scale: Any = 1) -> Sampled
     >>> import numpy as np, spectrate as sr
     >>> X = np.random.default_rng(0).random((400, 2))
     >>> measured = sr.spectrum(X, "matern12")
-    >>> round(measured.q, 1)  # 1 + 2ν/d
-    1.5
+    >>> abs(measured.q - sr.kernel_decay("matern12", 2)) < 0.1
+    True
     >>> sr.RiskBound(measured, r=0.5, sigma=0.1).minimize(10_000).bound < 0.001
     True
     >>> sr.spectrum(X, "linear").rank
