@@ -71,6 +71,11 @@ def test_dask_data_needs_a_client():
         stated().fit(spread(X), spread(y))
 
 
+def test_an_array_is_scored_without_a_client():
+    model = stated().fit(X, y)
+    assert model.score(spread(X), spread(y)) == pytest.approx(model.score(X, y))
+
+
 def test_empty_and_uneven_partitions_give_the_local_model(client):
     model = stated().fit(spread(X), spread(y))
     assert_same(model, stated().fit(X, y))
@@ -141,6 +146,28 @@ def test_a_forecast_says_when_its_pilot_is_a_sample(client):
         assert sr.forecast(spread(X), spread(y), stated()).n_rows < N
     with pytest.raises(InputError, match="whole groups"):
         sr.forecast(spread(X), spread(y), stated(), groups=np.arange(N) // 5)
+
+
+def test_a_forecast_with_groups_is_the_local_one(client):
+    groups = [np.nan if row % 7 == 0 else f"shop {row // 5}" for row in range(300)]
+    model = sr.AutoKernelRidge("rbf", length_scale=2.0, n_centers=40)
+    there = sr.forecast(spread(X[:300], (100, 200)), y[:300], model, groups=groups)
+    here = sr.forecast(X[:300], y[:300], model, groups=groups)
+    assert there.at(600) == pytest.approx(here.at(600))
+
+
+def test_a_frame_is_scored_where_it_lies(client):
+    model = stated().fit(FRAME.drop(columns="y"), y)
+    table = dd.from_pandas(FRAME, npartitions=3).shuffle("a")
+    expected = pytest.approx(model.score(FRAME, y))
+    assert model.score(table, "y") == expected
+    assert model.score(table.drop(columns="y"), table["y"]) == expected
+
+
+@pytest.mark.parametrize("place", [spread, np.asanyarray])
+def test_a_mask_is_not_lost_on_the_way(client, place):
+    with pytest.raises(InputError, match="missing"):
+        stated().fit(spread(X), place(np.ma.masked_greater(y, 0)))
 
 
 def test_a_classifier(client):

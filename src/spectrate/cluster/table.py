@@ -141,7 +141,7 @@ def _aligned(name: str, column: Any, X: Any, lengths: Callable[[], list[int]]) -
     if _cut_like(column, X):
         return _delayed(column, optimise=False)
     if not dask.is_dask_collection(column):
-        column = column if hasattr(column, "iloc") else np.asarray(column)
+        column = column if hasattr(column, "iloc") else _as_array(name, column)
     elif not _known_lengths(column):
         column = da.asarray(column).copy().compute_chunk_sizes()
     if len(column) != sum(lengths()):
@@ -150,6 +150,12 @@ def _aligned(name: str, column: Any, X: Any, lengths: Callable[[], list[int]]) -
         return _delayed(column.rechunk({0: tuple(lengths())}), optimise=False)
     cuts = pairwise(accumulate(lengths(), initial=0))
     return [dask.delayed(taken(column, slice(*cut)), traverse=False) for cut in cuts]
+
+
+def _as_array(name: str, column: Any) -> Any:
+    """Masks are kept, and so are the gaps in a list of labels, which NumPy would spell as text."""
+    labels = name == "groups" and isinstance(column, list | tuple)
+    return np.asanyarray(column, object if labels else None)
 
 
 def _is_constant(column: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -14,10 +15,12 @@ from spectrate.arrays import Matrix
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import Fitted
-from spectrate.fitting.inputs import Inputs, is_lazy
+from spectrate.estimators.scoring import score
+from spectrate.fitting.inputs import Inputs, is_lazy, refuse_masked
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
 from spectrate.model.classes import Classes
+from spectrate.rows.batch import Batch
 
 
 class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
@@ -68,6 +71,10 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
         assert self._state.classes is not None
         return self._state.classes.labels
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows classed rightly. The arguments take every form that `fit` takes."""
+        return score(accuracy_score, _checked, self.predict, Batch(X, y, sample_weight))
+
     def predict_proba(self, X: Any) -> Any:
         """A NumPy array or, for Dask data, a lazy Dask array."""
         return self._on_rows(partial(self._state.probabilities, self._backend), X)
@@ -76,8 +83,9 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
 def _checked(y: Any) -> NDArray[Any]:
     if y is None:
         raise InputError("fitting requires y to be passed, but the target y is None")
+    refuse_masked("the target y", y)
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    if y.dtype == object and any(label is None for label in y):
+    if y.dtype.kind in "OmM" and any(label is None for label in y.tolist()):
         raise InputError("the target y has missing values")
     check_classification_targets(y)
     return np.asarray(y)

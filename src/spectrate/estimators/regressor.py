@@ -7,14 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 
 from spectrate.arrays import Matrix
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
-from spectrate.fitting.inputs import is_dask, is_lazy
+from spectrate.estimators.scoring import score
+from spectrate.fitting.inputs import finite_floats, is_dask, is_lazy
 from spectrate.fitting.settings import Settings
-from spectrate.rows.batch import are_names
+from spectrate.rows.batch import Batch, are_names
 
 
 class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -89,6 +91,11 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         named = is_lazy(X) and are_names(y)
         flat = isinstance(y, str) if named else (y if is_dask(y) else np.asarray(y)).ndim == 1
         return self._adopt(Fitted(settings, model, flat, feature_names(X, model)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions. The arguments take every form that they take in `fit`."""
+        checked = partial(finite_floats, "the target y")
+        return score(r2_score, checked, self.predict, Batch(X, y, sample_weight))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Matrix, Matrix]:
         """Bounds that hold the target of a share `level` of new rows."""

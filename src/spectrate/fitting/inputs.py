@@ -7,10 +7,11 @@ import narwhals as nw
 import numpy as np
 import scipy.sparse
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Matrix, Vector
 from spectrate.encoding import Encoding
 from spectrate.encoding.cells import Cells, Labels, read_cells
 from spectrate.errors import InputError
+from spectrate.fitting.groups import group_numbers
 from spectrate.fitting.settings import Settings
 from spectrate.model.record import FittedKernel
 from spectrate.rows.blocks import Rows
@@ -57,7 +58,7 @@ def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, log_target
         "Y": _targets(y, log_target),
         "weights": checked_weights(weights, len(X)),
     }
-    columns |= {} if groups is None else {"groups": _groups(groups)}
+    columns |= {} if groups is None else {"groups": group_numbers(groups)}
     columns |= {} if time is None else {"time": _times(time)}
     for name, values in columns.items():
         if len(values) != len(X):
@@ -132,6 +133,7 @@ def numeric(X: Any, allow_gaps: bool = False) -> Any:
     if not plain:  # The general check takes longer than predicting a row.
         from sklearn.utils import check_array
 
+        X = _with_gaps_as_nan(X)
         X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
     values = X.data if scipy.sparse.issparse(X) else X
     # A finite sum shows that every value is finite, without a second array.
@@ -140,12 +142,32 @@ def numeric(X: Any, allow_gaps: bool = False) -> Any:
         column = X.indices[place] if scipy.sparse.issparse(X) else place[1]
         if np.isinf(values[place]):
             raise InputError(f"column {column} of X has infinite values")
-        raise InputError(f"column {column} of X has NaN: pass a data frame to have gaps filled")
+        raise InputError(
+            f"column {column} of X has NaN or other gaps: pass a data frame to have them filled"
+        )
     return X
 
 
-def _floats(name: str, values: Any) -> Matrix:
-    array = np.asarray(values)
+def _with_gaps_as_nan(values: Any) -> Any:
+    """A cast to float would read what lies under a mask, and make -9.2e18 of NaT."""
+    if not isinstance(values, np.ndarray):
+        return values
+    gaps, plain = np.ma.getmask(values), np.asarray(values)
+    if plain.dtype.kind in "mM":
+        gaps, plain = gaps | np.isnat(plain), plain.astype(np.float64)
+    elif plain.dtype.kind == "O":
+        gaps = gaps | np.vectorize(_is_nat, otypes=[bool])(plain)
+    elif plain.dtype.kind in "SU" and gaps.any():
+        plain = plain.astype(object)
+    return np.where(gaps, np.nan, plain) if np.any(gaps) else plain
+
+
+def _is_nat(value: Any) -> bool:
+    return isinstance(value, np.datetime64 | np.timedelta64) and bool(np.isnat(value))
+
+
+def finite_floats(name: str, values: Any) -> Matrix:
+    array = _with_gaps_as_nan(np.asanyarray(values))
     if np.iscomplexobj(array):
         raise InputError(f"Complex data not supported, as in {name}")
     try:
@@ -155,7 +177,12 @@ def _floats(name: str, values: Any) -> Matrix:
     for is_bad, kind in ((np.isnan, "missing (NaN)"), (np.isinf, "infinite")):
         if count := is_bad(numbers).sum():
             raise InputError(f"{name} has {count:,} {kind} value{'s' * int(count > 1)}")
-    return numbers
+    return np.asarray(numbers)
+
+
+def refuse_masked(name: str, values: Any) -> None:
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has missing (masked) values")
 
 
 def _targets(y: Any, log_target: bool) -> Matrix:
@@ -163,7 +190,7 @@ def _targets(y: Any, log_target: bool) -> Matrix:
         raise InputError("fitting requires y to be passed, but the target y is None")
     if isinstance(y, str):
         raise InputError("y can name a column only of a lazy frame: pass the column itself")
-    Y = _floats("the target y", y.toarray() if scipy.sparse.issparse(y) else y)
+    Y = finite_floats("the target y", y.toarray() if scipy.sparse.issparse(y) else y)
     if Y.ndim not in (1, 2) or Y.shape[1:] == (0,):
         raise InputError(f"y must be a vector or have a column a target, not the shape {Y.shape}")
     if log_target and (Y <= 0).any():
@@ -173,7 +200,7 @@ def _targets(y: Any, log_target: bool) -> Matrix:
 
 
 def checked_weights(weights: Any, n_rows: int) -> Vector:
-    values = _floats("sample_weight", 1.0 if weights is None else weights)
+    values = finite_floats("sample_weight", 1.0 if weights is None else weights)
     if values.ndim > 1:
         raise InputError(f"sample_weight must be a vector, not of the shape {values.shape}")
     if (values < 0).any():
@@ -186,23 +213,17 @@ def _cells(name: str, values: Any) -> Cells:
         array = np.asarray(values)
         if array.ndim != 1:
             raise InputError(f"{name} must have one value a row, not the shape {array.shape}")
-        array = array.astype("datetime64[us]") if array.dtype.kind == "M" else array
+        if array.dtype.kind in "mM":  # Polars knows only the finer units.
+            array = array.astype(f"{array.dtype.kind}8[us]")
         values = nw.new_series(
             name, array.tolist() if array.dtype == object else array, backend="polars"
         )
     return read_cells(name, nw.from_native(values, series_only=True))
 
 
-def _groups(groups: Any) -> Indices:
-    """Integer codes. Rows with a gap make one group, since they might all belong together."""
-    array = np.asarray(groups)
-    if array.ndim != 1:
-        raise InputError(f"groups must have one value a row, not the shape {array.shape}")
-    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
-
-
 def _times(time: Any) -> Vector:
+    refuse_masked("time", time)
     cells = _cells("time", time)
     if isinstance(cells, Labels):
         raise InputError("time must hold dates or numbers, not text")
-    return _floats("time", cells.values)
+    return finite_floats("time", cells.values)

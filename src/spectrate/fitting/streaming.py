@@ -13,6 +13,7 @@ from spectrate.arrays import Indices
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.extras import require_extra
+from spectrate.fitting.groups import StreamedGroups
 from spectrate.fitting.inputs import (
     Inputs,
     checked_weights,
@@ -26,7 +27,7 @@ from spectrate.fitting.inputs import (
 )
 from spectrate.fitting.settings import Settings
 from spectrate.model.record import FittedKernel
-from spectrate.rows.batch import Batch, Roles
+from spectrate.rows.batch import Batch, Roles, are_names
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
 from spectrate.solvers.memory import rows_in_memory
@@ -73,9 +74,22 @@ def read_source(settings: Settings, source: Source) -> Inputs:
     encoding, transform = _learn_features(settings, batch.X, n_rows)
     encode = partial(_encode, transform, settings.log_target)
     sample = encode(batch)
+    groups = None if batch.groups is None else StreamedGroups.of(batch.groups, sample)
+    sample = sample.weighted()
     if not len(sample):
         raise InputError("sample_weight is zero for every row, or for nearly all")
-    return Inputs(sample, batch.X.shape[1], encoding, rows=source.rows(encode, _total_weight))
+    rows = source.rows(partial(_block, encode, groups), _total_weight)
+    return Inputs(sample, batch.X.shape[1], encoding, rows=rows)
+
+
+def collect_from(function: Callable[[Batch], Any], table: Batch) -> list[Any]:
+    """A result from each part of a lazy X, whose other columns are given by name or by value."""
+    # Rows whose positions are known can be matched as they are, with no need of a Dask client.
+    if is_dask(table.X):
+        by_position = hasattr(table.X, "chunks") and not np.isnan(table.X.shape[0])
+    else:
+        by_position = not are_names(table.y)
+    return [function(table)] if by_position else source_of(*table).collect(function)
 
 
 def batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -147,16 +161,16 @@ def _learn_features(
 def _encode(transform: Callable[[Any], Any], log_target: bool, batch: Batch) -> Sample:
     X = transform(batch.X)
     X = np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
-    sample = labelled(X, batch.y, batch.weights, None, batch.time, log_target)
-    return replace(
-        sample, groups=None if batch.groups is None else _hashed(batch.groups)
-    ).weighted()
+    return labelled(X, batch.y, batch.weights, batch.groups, batch.time, log_target)
 
 
-def _hashed(groups: Any) -> Indices:
-    """A hash names a group alike in every batch."""
-    names = groups if isinstance(groups, pl.Series) else pl.Series(np.asarray(groups).astype(str))
-    return names.cast(pl.String).hash().to_numpy().view(np.int64)
+def _block(
+    encode: Callable[[Batch], Sample], groups: StreamedGroups | None, batch: Batch
+) -> Sample:
+    block = encode(batch._replace(groups=None))
+    if groups is not None:
+        block = replace(block, groups=groups(batch.groups, block))
+    return block.weighted()
 
 
 def _total_weight(batch: Batch) -> float:

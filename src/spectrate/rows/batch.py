@@ -42,6 +42,8 @@ def concatenated(parts: Sequence[Any]) -> Any:
         return None
     if scipy.sparse.issparse(parts[0]):
         return scipy.sparse.vstack(parts, format="csr")
+    if any(isinstance(part, np.ma.MaskedArray) for part in parts):
+        return np.ma.concatenate(parts)  # type: ignore[no-untyped-call, unused-ignore]
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     library = nw.get_native_namespace(nw.from_native(parts[0][:0], allow_series=True))
