@@ -103,3 +103,9 @@ def test_a_drifting_target_shows_its_forward_error(fit):
 )
 def test_mistakes_get_a_message(fit, table, options, message):
     assert message in fit(table, *options, status=2).err
+
+
+def test_a_sample_does_not_fall_in_step_with_a_cycle(fit, monkeypatch):
+    monkeypatch.setattr("spectrate.cli.tables._SAMPLE_CELLS", 100)
+    table = TABLE.with_columns(late=pl.when(pl.int_range(N) % 2 == 1).then(pl.col("size") ** 2))
+    assert json.loads(fit(table, "--json").out)["columns"]["late"] == "number"

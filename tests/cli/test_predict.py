@@ -126,3 +126,11 @@ def test_models_fitted_on_arrays(predict):
 def test_mistakes_get_a_message_and_write_nothing(predict, content, options, message):
     assert message in predict(content, *options, status=2).err
     assert sorted(path.name for path in Path().iterdir()) == ["model", "new.csv"]
+
+
+def test_a_last_row_with_a_known_label_is_no_footer(predict):
+    X = pl.DataFrame({"brand": ["North", "Star", "Total"] * 4, "x": range(12)})
+    sr.AutoKernelRidge("rbf", 1, 0.1).fit(X, X["x"]).save("model")
+    for last, n_rows in (("Total", 4), ("Sum", 3)):
+        predict(f"brand,x\nNorth,1\nStar,2\nNorth,0\n{last},1\n")
+        assert len(pl.read_csv("out.csv")) == n_rows

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spectrate import InputError
@@ -42,9 +43,9 @@ def test_mixed_columns(frame_of):
     )
     encoding, matrix = encoded(frame)
     assert dict(zip(encoding.names, matrix.T.tolist(), strict=True)) == {
-        "size": [1, 2.5, 1, 4],
+        "size": [1, 1, 1, 4],
         "size (missing)": [0, 1, 0, 0],
-        "new": [1, 0, 0.5, 1],
+        "new": [1, 0, 1, 1],
         "new (missing)": [0, 0, 1, 0],
         "wait": [0, 0.5, 1, 1.5],
         "cost": [1.5] * 4,
@@ -67,9 +68,9 @@ def test_pandas_extension_types():
 
 
 @both_libraries
-def test_order_and_copies_of_rows_change_nothing(frame_of):
+def test_the_order_of_rows_changes_nothing(frame_of):
     rows = {"x": [1.0, 2.0, None, 9.0], "kind": ["b", "a", "c", "a"]}
-    shuffled = {name: [values[i] for i in (3, 3, 3, 2, 0, 1)] for name, values in rows.items()}
+    shuffled = {name: [values[i] for i in (3, 2, 0, 1)] for name, values in rows.items()}
     assert Encoding.learn(frame_of(rows)) == Encoding.learn(frame_of(shuffled))
 
 
@@ -158,9 +159,48 @@ def test_one_hot():
     assert matrix.tolist() == [[5, 0, 1], [6, 1, 0]]
 
 
-def test_a_long_panel_gets_a_middle_fill():
-    encoding = Encoding.learn(pl.DataFrame({"half": np.arange(60_000) % 2}))
-    assert encoding.transform(pl.DataFrame({"half": [float("nan")]})).item() == 0.5
+@pytest.mark.parametrize("n_rows", [100, 200_000])
+def test_a_gap_stands_for_a_typical_row(n_rows):
+    debt = np.where(np.arange(n_rows) % 4, 0.0, 1 + np.arange(n_rows))
+    encoding = Encoding.learn(pl.DataFrame({"debt": debt}))
+    assert encoding.transform(pl.DataFrame({"debt": [float("nan")]})).item() == 0
+
+
+def test_new_gaps_can_be_kept_and_filled_later():
+    days = [dt.date(2024, 1, 1) + dt.timedelta(k) for k in range(15)]
+    frame = pl.DataFrame({"old": [None, *range(14)], "day": days, "kind": ["a", "b", "c"] * 5})
+    encoding, matrix = encoded(frame)
+    new = pl.concat([frame[1], frame.clear(1)])
+    kept = encoding.transform(new, keep_new_gaps=True)
+    assert np.isnan(kept).tolist() == [[False] * 6, [name[:3] == "day" for name in encoding.names]]
+    assert_array_equal(encoding.filled(kept), encoding.transform(new))
+    assert encoding.filled(matrix) is matrix
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [("date32", [dt.date(2024, 1, 1), None, dt.date(2024, 1, 3)]), ("string_view", ["a", None])],
+)
+def test_arrow_columns(dtype, values):
+    arrow = pytest.importorskip("pyarrow")
+    column = pd.arrays.ArrowExtensionArray(arrow.array(values, getattr(arrow, dtype)()))
+    expected = encoded(pl.DataFrame({"c": values}))[1]
+    assert_array_equal(encoded(pd.DataFrame({"c": column}))[1], expected)
+
+
+@pytest.mark.parametrize("values", [[Decimal(1), None, 2.5], ["a", None, 2.5, "a"]])
+def test_polars_objects_read_as_those_of_pandas(values):
+    frame = pl.Series("c", values, dtype=pl.Object).to_frame()
+    assert_array_equal(encoded(frame)[1], encoded(pd.DataFrame({"c": values}))[1])
+
+
+@pytest.mark.parametrize("dtype", [None, object])
+@pytest.mark.parametrize("zone", [tz.gettz("Europe/Paris"), tz.tzoffset(None, 19_800), "+09:00"])
+def test_a_zone_of_any_library_is_kept(zone, dtype):
+    local = pd.date_range("2024-03-29", periods=99, freq="h", tz=zone)
+    encoding, matrix = encoded(pd.DataFrame({"when": pd.Series(local, dtype=dtype)}))
+    for same in (local.tz_convert("America/Lima"), local.tz_localize(None)):
+        assert_array_equal(encoding.transform(pd.DataFrame({"when": same})), matrix)
 
 
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64, pl.Int128, pl.Float32])

@@ -326,3 +326,7 @@ def test_a_column_left_out_cannot_fail_and_a_stated_kind_is_kept(saved):
     table = open_table(saved("code,size,note\n007,1,5\n12,2,6\n12,3,oops\n"))
     frame = table.typed({"code": "category", "size": None}).collect()
     assert frame.rows() == [("007", 1), ("12", 2), ("12", 3)]
+
+
+def test_an_unnamed_column_that_fills_up_late_is_kept(read):
+    assert read("a,\n" + "1.5,\n" * 1100 + "2.5,7\n" * 1200)["column 2"].count() == 1200

@@ -30,7 +30,7 @@ def tell_columns(target: str, encoding: Encoding, left_out: Sequence[str]) -> No
 
 
 def warn_of_leaks(sample: pl.DataFrame, target: str, features: list[str]) -> None:
-    sample = sample.gather_every(1 + len(sample) // _LEAK_ROWS)
+    sample = sample.sample(min(len(sample), _LEAK_ROWS), seed=0)
     for name in (name for name in features if sample[name].dtype.is_numeric()):
         pair = pl.DataFrame({"x": sample[name], "y": sample[target]}).cast(pl.Float64)
         pair = pair.drop_nulls().drop_nans()

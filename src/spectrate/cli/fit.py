@@ -17,6 +17,7 @@ from spectrate.cli.tables import (
     load_table,
     refuse_overwriting,
     refuse_table_name,
+    sampled,
 )
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
@@ -110,7 +111,7 @@ def _forward_mse(model: AutoKernelRidge, table: TrainingTable, date: str) -> flo
     # No error estimate is wanted of this fit, and the earlier rows may all be of one group.
     past = replace(table, rows=earlier, n_rows=n_earlier, group_name=None)
     refitted = _fit(model.with_learned_kernel(), past)
-    test = replace(table, rows=latest.gather_every(math.ceil(n_latest / _MOST_LATEST_ROWS)))
+    test = replace(table, rows=sampled(latest, n_latest, _MOST_LATEST_ROWS))
     errors = _as_fitted(refitted.predict(test.features), model) - _as_fitted(test.target, model)
     weights = None if test.weight_name is None else test.values(test.weight_name).to_numpy()
     return _finite(np.average(errors**2, weights=weights))

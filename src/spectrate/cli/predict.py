@@ -22,7 +22,7 @@ from spectrate.reading import Table
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.names import find_name, match_columns
 from spectrate.reading.writing import check_output_name, write_table
-from spectrate.spelling import quoted
+from spectrate.spelling import fold, quoted
 from spectrate.storage.file import read_record
 
 _BATCH_CELLS = 4_000_000
@@ -79,7 +79,7 @@ def _by_name(
     )
     if any(not table.has_header and name != source for name, source in sources.items()):
         tell("The file has no header, so its columns are taken as the model's features, in order.")
-    kinds = encoding.kinds
+    kinds, table.labels = encoding.kinds, set(map(fold, encoding.labels))
     features = table.typed({source: kinds[name] for name, source in sources.items()})
     return features.rename({source: name for name, source in sources.items()}), sources
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -15,6 +16,7 @@ from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.reading import ReadOptions, Table, open_table
 from spectrate.reading.damage import refusing_damage
+from spectrate.reading.margins import ROW
 from spectrate.reading.names import column, find_name
 from spectrate.reading.scratch import LARGEST_IN_MEMORY
 from spectrate.spelling import quoted
@@ -116,7 +118,7 @@ def load_table(
     rows, n_rows, skipped = _with_target(rows, target, arguments.log_target)
     _check_time_and_weight(rows, time, weight)
     rows = rows if group is None else _with_groups_numbered(rows, group)
-    sample = rows.gather_every(1 + n_rows * len(features) // _SAMPLE_CELLS).collect()
+    sample = sampled(rows, n_rows, _SAMPLE_CELLS // max(len(features), 1)).collect()
     encoding = Encoding.learn(sample[features], total_rows=n_rows)
     if not encoding.required:
         raise InputError(" ".join(["no column is left to predict from.", *encoding.notes]))
@@ -130,6 +132,15 @@ def load_table(
         suggest_logarithm(sample[target])
     is_large = file.size > LARGEST_IN_MEMORY
     return TrainingTable(rows, n_rows, encoding.kinds, target, group, time, weight, is_large)
+
+
+def sampled(rows: pl.LazyFrame, n_rows: int, most: int) -> pl.LazyFrame:
+    """At most so many of the rows, at random: a fixed stride could fall in step with a cycle."""
+    if n_rows <= most:
+        return rows
+    chosen = pl.Series(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    is_chosen = pl.col(ROW).cast(pl.Int64).is_in(chosen.implode())
+    return rows.with_row_index(ROW).filter(is_chosen).drop(ROW)
 
 
 def refuse_overwriting(output: str | Path, *inputs: str | Path) -> None:

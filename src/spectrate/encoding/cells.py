@@ -3,9 +3,11 @@
 import datetime as dt
 import math
 from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -13,6 +15,7 @@ import narwhals as nw
 import numpy as np
 
 from spectrate.arrays import Indices, Vector
+from spectrate.encoding.zones import on_clock, zone_of
 from spectrate.errors import InputError
 
 Series: TypeAlias = nw.Series[Any]
@@ -117,23 +120,24 @@ def numbers_of(frame: Any) -> dict[str, Vector] | None:
 
 def read_cells(name: str, series: Series, zone: str | None = None) -> Cells:
     """The column's contents. Dates with a time zone read as a clock in `zone`, or their own."""
-    dtype = series.dtype
+    dtype, native = series.dtype, series.to_native()
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _measures(name, "boolean" if dtype == nw.Boolean else "number", _floats(series))
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
-        # A bare offset has no name that pandas and Polars both know.
-        zone = zone or (str(dtype.time_zone) if "/" in str(dtype.time_zone) else "UTC")
-        clock = series.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-        return Measures("date", _days(clock.to_numpy()), zone)
+    # Narwhals does not know the type of pandas' dates in a zone of dateutil's.
+    if described := getattr(dtype, "time_zone", None) or getattr(native.dtype, "tz", None):
+        return _zoned(*_utc_and_clock(series), str(described), zone)
     if dtype in (nw.Datetime, nw.Date):
-        return Measures("date", _days(series.to_numpy()))
+        moments = series.cast(nw.Datetime("us")) if dtype == nw.Date else series
+        return Measures("date", _days(moments.to_numpy()))
     if dtype == nw.Duration:
         return Measures("duration", series.to_numpy() / _DAY)
+    if str(native.dtype) == "string_view[pyarrow]":  # pandas can hold these, and do little else.
+        return Labels(name, _as_text(name, native.array.__arrow_array__().to_pylist()))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return Labels(name, series)
     if dtype.is_nested() or dtype == nw.Binary:
         raise InputError(f"column {name!r} holds {dtype} values: give each number its own column")
-    return _objects(name, series)
+    return _objects(name, series, zone)
 
 
 def _floats(series: Series) -> Vector:
@@ -145,6 +149,27 @@ def _floats(series: Series) -> Vector:
 
 def _days(moments: Any) -> Vector:
     return np.asarray((moments - _EPOCH) / _DAY)
+
+
+def _utc_and_clock(series: Series) -> tuple[Any, Any]:
+    dates = series.to_native().dt
+    if series.implementation.is_pandas_like():
+        both = dates.tz_convert("UTC").dt.tz_localize(None), dates.tz_localize(None)
+        utc, clock = (nw.from_native(part, series_only=True) for part in both)
+    else:
+        utc = dates.convert_time_zone("UTC").dt.replace_time_zone(None)
+        clock = dates.replace_time_zone(None)
+    return utc.to_numpy().astype("M8[us]"), clock.to_numpy().astype("M8[us]")
+
+
+def _zoned(utc: Any, clock: Any, described: str, zone: str | None) -> Measures:
+    zone = zone or zone_of(described, np.unique((clock - utc)[~np.isnat(utc)]).tolist())
+    return Measures("date", _days(on_clock(utc, zone)), zone)
+
+
+def _as_text(name: str, values: Iterable[Any]) -> Series:
+    labels = [None if value is None else _label(value) for value in values]
+    return nw.new_series(name, labels, nw.String, backend="polars")
 
 
 def _measures(name: str, kind: str, values: Vector) -> Measures:
@@ -162,6 +187,12 @@ def _distinct(name: str, series: Series) -> tuple[list[Any], Indices]:
         except TypeError as error:
             raise InputError(f"column {name!r} holds more than one value a cell") from error
         return list(values), codes
+    if series.dtype == nw.Object:  # Polars cannot compare these, so each is taken as distinct.
+        objects = native.to_list()
+        if not all(isinstance(value, Hashable) for value in objects):
+            raise InputError(f"column {name!r} holds more than one value a cell")
+        filled = np.array([value is not None for value in objects], dtype=bool)
+        return list(compress(objects, filled)), np.where(filled, filled.cumsum() - 1, -1)
     values = native.gather(native.arg_unique()).drop_nulls()
     indices = np.arange(len(values), dtype=np.int32)
     if series.dtype in (nw.Categorical, nw.Enum) and len(values):
@@ -182,13 +213,20 @@ def _label(value: Any) -> str:
     return str(int(value) if whole else value).strip()
 
 
-def _objects(name: str, series: Series) -> Cells:
+def _objects(name: str, series: Series, zone: str | None) -> Cells:
     """Python objects: measures if all are of one such kind, and otherwise labels."""
     values, codes = _distinct(name, series)
     measured = [_measure(value) for value in values]
     kinds = {kind for kind, _ in measured}
     if len(kinds) != 1 or "category" in kinds:
-        return Labels(name, series)
+        is_opaque = series.implementation.is_polars() and series.dtype == nw.Object
+        return Labels(name, _as_text(name, series.to_list()) if is_opaque else series)
+    if kinds == {"date"} and any(getattr(value, "tzinfo", None) for value in values):
+        if not all(getattr(value, "tzinfo", None) for value in values):
+            raise InputError(f"column {name!r} has times with a zone and times without")
+        clock = np.array([*(value.replace(tzinfo=None) for value in values), None], "M8[us]")
+        ahead = np.array([*(value.utcoffset() for value in values), None], "m8[us]")
+        return _zoned((clock - ahead)[codes], clock[codes], str(values[0].tzinfo), zone)
     return _measures(name, kinds.pop(), np.array([*(x for _, x in measured), np.nan])[codes])
 
 

@@ -45,9 +45,10 @@ class Measured:
         parts += ["missing"] * self.flags_gaps
         return [self.name, *(f"{self.name} ({part})" for part in parts)]
 
-    def encode(self, values: Vector) -> list[Vector]:
+    def encode(self, values: Vector, keep_new_gaps: bool = False) -> list[Vector]:
         gaps = np.isnan(values)
-        values = np.where(gaps, self.fill, values) if gaps.any() else values
+        if gaps.any() and (self.flags_gaps or not keep_new_gaps):
+            values = np.where(gaps, self.fill, values)
         outputs = [values]
         for cycle in self.cycles:
             turns = (np.floor(values) if cycle == "weekday" else values) / PERIOD_IN_DAYS[cycle]
@@ -116,17 +117,16 @@ def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Col
     if isinstance(cells, Labels):
         return _learn_category(name, cells, one_hot)
     has_gaps = bool(np.isnan(cells.values).any())
-    named_as_identifier = _IDENTIFIER_NAME.fullmatch(name)
-    # Sorting every value is only worth it where the answer shapes these very rows.
-    values, thorough = cells.values, has_gaps or named_as_identifier or cells.kind == "date"
-    if not thorough and len(values) > _SORTED_ROWS:
-        values = np.random.default_rng(0).choice(values, _SORTED_ROWS)
-    distinct = np.unique(values)  # So that copied rows count once. NaN sorts last.
-    distinct = distinct[: len(distinct) - has_gaps]
-    if named_as_identifier and _numbers_the_rows(distinct, len(cells.values)):
+    values = cells.values[~np.isnan(cells.values)] if has_gaps else cells.values
+    if _IDENTIFIER_NAME.fullmatch(name) and _numbers_the_rows(np.unique(values), len(cells.values)):
         return Ignored(name, "it only numbers the rows")
-    median = distinct[(len(distinct) - 1) // 2] / 2 + distinct[len(distinct) // 2] / 2
-    cycles = _cycles(distinct) if cells.kind == "date" else ("hour",) * (cells.kind == "time")
+    cycles = _cycles(np.unique(values)) if cells.kind == "date" else ()
+    cycles = ("hour",) if cells.kind == "time" else cycles
+    # Sorting every value is only worth it where the answer shapes these very rows.
+    if not has_gaps and len(values) > _SORTED_ROWS:
+        values = np.random.default_rng(0).choice(values, _SORTED_ROWS)
+    ordered = np.sort(values)
+    median = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
     return Measured(name, cells.kind, float(median), has_gaps, cycles, cells.zone)
 
 

@@ -1,8 +1,6 @@
 """The encoding of a whole frame: learned once, then applied to any rows."""
 
-import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
@@ -30,10 +28,11 @@ from spectrate.encoding.columns import (
 )
 from spectrate.errors import InputError
 from spectrate.spelling import listed
+from spectrate.threads import threaded_map
 
 _FEW_ROWS = 1000
 _CACHED_VALUES = 2**19
-_THREADED_ROWS, _MOST_THREADS = 100_000, 8
+_THREADED_ROWS = 100_000
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -67,16 +66,24 @@ class Encoding:
             _map(lambda pair: _values(*pair), used, len(frame)), len(frame)
         )
 
-    def transform(self, frame: Any) -> Matrix:
-        """Encode the frame's rows. Columns are matched by name, and extra ones are ignored."""
+    def transform(self, frame: Any, *, keep_new_gaps: bool = False) -> Matrix:
+        """Encode the frame's rows. Columns are matched by name, and extra ones are ignored.
+
+        With `keep_new_gaps`, a gap in a column that had none in training stays NaN, for `filled`.
+        """
         numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else None
         if numbers and all(c.kind == "number" and c.name in numbers for c in self._used):
-            return self._encode([numbers[column.name] for column in self._used], len(frame))
+            return self._encode([numbers[c.name] for c in self._used], len(frame), keep_new_gaps)
         given = columns_of(frame)
         if missing := [name for name in self.required if name not in given]:
             raise InputError(f"missing columns that the model was fitted on: {listed(missing)}")
         values = _map(lambda column: _read_as(column, given[column.name]), self._used, len(frame))
-        return self._encode(values, len(frame))
+        return self._encode(values, len(frame), keep_new_gaps)
+
+    def filled(self, matrix: Matrix) -> Matrix:
+        """Encoded rows with their new gaps filled: `matrix` itself, if it has none."""
+        gaps = np.isnan(matrix)
+        return np.where(gaps, self._fills, matrix) if gaps.any() else matrix
 
     def count_unseen(self, frame: Any) -> dict[str, int]:
         """For each category column, how many of the frame's rows have a level never seen."""
@@ -100,6 +107,12 @@ class Encoding:
     def kinds(self) -> dict[str, str]:
         """Each input's kind: number, boolean, date, time, duration, category or ignored."""
         return {column.name: column.kind for column in self.columns}
+
+    @property
+    def labels(self) -> set[str]:
+        """Every category's levels."""
+        categories = (column for column in self.columns if isinstance(column, Category))
+        return {level for column in categories for level in column.levels}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -149,25 +162,31 @@ class Encoding:
                 labels += [(column.name + suffix, source) for suffix in suffixes]
         return numbers + labels
 
-    def _encode(self, values: list[Values], n_rows: int) -> Matrix:
+    @cached_property
+    def _fills(self) -> Matrix:
+        """The encoding of a row of gaps."""
+        return self._encode([_gaps(column, 1) for column in self._used], 1)
+
+    def _encode(self, values: list[Values], n_rows: int, keep_new_gaps: bool = False) -> Matrix:
         matrix = np.empty((n_rows, len(self._outputs)))
         step = max(512, _CACHED_VALUES // max(matrix.shape[1], 1))
 
         # Columns are written into a C-ordered matrix, so a block must stay in the cache meanwhile.
         def fill(start: int) -> None:
             rows = slice(start, start + step)
-            for index, output in enumerate(self._encode_block([part[rows] for part in values])):
+            outputs = self._encode_block([part[rows] for part in values], keep_new_gaps)
+            for index, output in enumerate(outputs):
                 matrix[rows, index] = output
 
         _map(fill, range(0, n_rows, step), n_rows)
         return matrix
 
-    def _encode_block(self, values: list[Values]) -> list[Values]:
+    def _encode_block(self, values: list[Values], keep_new_gaps: bool) -> list[Values]:
         numbers: list[Values] = []
         labels: list[Values] = []
         for column, part in zip(self._used, values, strict=True):
             if isinstance(column, Measured):
-                numbers += column.encode(part)
+                numbers += column.encode(part, keep_new_gaps)
             else:
                 numbers += [column.rank(part)] if column.ranks else []
                 levels = range(len(column.levels))
@@ -185,10 +204,7 @@ def _study(frame: Any, one_hot: bool, share: float) -> list[tuple[Column, Cells]
 
 def _map(job: Callable[[Item], Result], items: Iterable[Item], n_rows: int) -> list[Result]:
     """`map`, on threads if the frame is long: NumPy and Polars release the interpreter's lock."""
-    if n_rows < _THREADED_ROWS:
-        return list(map(job, items))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        return list(pool.map(job, items))
+    return list(map(job, items) if n_rows < _THREADED_ROWS else threaded_map(job, list(items)))
 
 
 def _values(column: Column, cells: Cells) -> Values:
@@ -207,7 +223,8 @@ def _read_as(column: Measured | Category, series: Series) -> Values:
             f"column {column.name!r} held {column.kind} values when the model was fitted, "
             f"but now holds {cells.kind} values"
         )
-    # A column of gaps has whatever type the frame library guessed for it.
-    if isinstance(column, Category):
-        return np.full(len(series), column.code(""))
-    return np.full(len(series), np.nan)
+    return _gaps(column, len(series))  # Such a column has whatever type its library guessed.
+
+
+def _gaps(column: Measured | Category, n_rows: int) -> Values:
+    return np.full(n_rows, column.code("") if isinstance(column, Category) else np.nan)

@@ -30,7 +30,8 @@ class Table:
 
     `load` gives them, and may parse as floats the columns that it is told look like plain numbers.
     `head` holds the first rows. `layout` is None for a format with its own names and types. `size`
-    is about the table's bytes, and `notes` gathers what was skipped or assumed.
+    is about the table's bytes, and `notes` gathers what was skipped or assumed. `labels` are folded
+    words that a model knows, and that therefore mark no footer.
     """
 
     load: Callable[[Collection[str]], pl.LazyFrame]
@@ -41,6 +42,7 @@ class Table:
     origin: str = ""
     unit: str = "row"
     point_is_usual: bool = True
+    labels: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -67,7 +69,11 @@ class Table:
         """The columns that hold only row numbers or margin notes."""
         if self.layout is None:
             return [name for name in self.names if name.startswith("__index_level_")]
-        return [name for name in self.layout.unnamed if is_margin(self.head[name])]
+        likely = [name for name in self.layout.unnamed if is_margin(self.head[name])]
+        # A column that begins empty may fill up later.
+        sparse = [name for name in likely if self.head[name].has_nulls()]
+        whole = self.load(()).select(map(column, sparse)).collect() if sparse else self.head
+        return [name for name in likely if name not in sparse or is_margin(whole[name])]
 
     @property
     def features(self) -> list[str]:
@@ -129,7 +135,9 @@ class Table:
     def _rows(self, floats: Collection[str]) -> pl.LazyFrame:
         if self.layout is None:
             return self.load(floats).with_row_index(ROW, offset=1)
-        rows, footers = trim_rows(self.load(floats).with_row_index(ROW, self.layout.first_row + 1))
+        rows, footers = trim_rows(
+            self.load(floats).with_row_index(ROW, self.layout.first_row + 1), self.labels
+        )
         self._note_skipped(footers, "a total or a footnote")
         return rows
 
