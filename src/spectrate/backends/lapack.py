@@ -6,7 +6,6 @@ factoring a large one panel by panel, so that Ctrl-C is heard in between.
 """
 
 import ctypes
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -16,7 +15,7 @@ from numba.extending import get_cython_function_address
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.progress import progress
-from spectrate.threads import spans
+from spectrate.threads import interruptibly, spans
 
 MAX_ROWS = 46_340  # The square of anything larger overflows LAPACK's 32-bit indices.
 _PANEL_OPERATIONS = 6e10
@@ -116,8 +115,4 @@ def eigh(matrix: Matrix) -> tuple[Vector, Matrix]:
     """Rising eigenvalues, and eigenvectors as columns, from the lower triangle."""
     if len(matrix) < 1500:
         return np.linalg.eigh(matrix)
-    # This cannot be done in steps, so it runs aside while the main thread listens for Ctrl-C.
-    worker = ThreadPoolExecutor(1)
-    result = worker.submit(np.linalg.eigh, matrix)
-    worker.shutdown(wait=False)
-    return result.result()
+    return interruptibly(lambda: np.linalg.eigh(matrix))  # It cannot be done in steps.
