@@ -3,16 +3,14 @@
 import re
 import time
 from functools import lru_cache
-from pathlib import Path
 
 import psutil
 
 from spectrate.errors import InputError
+from spectrate.solvers.cgroups import headroom
 
 _MOST_ROWS = 400_000
 _PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-# A container's limit, under the two versions of Linux control groups.
-_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def parse_size(size: str | float) -> int:
@@ -24,18 +22,15 @@ def parse_size(size: str | float) -> int:
 
 
 def available_memory() -> int:
-    """Four fifths of what the machine has free, or of what its container still allows."""
+    """Four fifths of what the machine has free, or of what its control groups still allow."""
     return _available_in(int(time.monotonic()))
 
 
 @lru_cache(maxsize=1)
 def _available_in(_second: int) -> int:
     """Read once a second, since reading takes as long as a small fit."""
-    free = psutil.virtual_memory().available
-    for file in map(Path, _LIMIT_FILES):
-        if file.exists() and (limit := file.read_text().strip()).isdecimal():
-            free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return int(0.8 * free)
+    allowed = headroom(own_use=psutil.Process().memory_info().rss)
+    return int(0.8 * min([psutil.virtual_memory().available, *allowed]))
 
 
 def rows_in_memory(memory: int, n_columns: int, solver: str | None) -> int:
