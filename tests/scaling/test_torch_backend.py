@@ -73,10 +73,11 @@ def test_kernel_values_and_products(ours, form, dtype, tolerance):
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_automatic_gradient_matches_the_written_one(ours, form):
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
+def test_automatic_gradient_matches_the_written_one(ours, form, mode):
     points = points_for(form, 60)
     weights = np.asfortranarray(np.random.default_rng(0).normal(size=(60, 60)))
-    with torch.no_grad():
+    with getattr(torch, mode)():
         by_points, by_cubic = ours.gradient(form, points, weights)
     expected, expected_by_cubic = CPU.gradient(form, points, weights)
     numbers = np.concatenate([np.arange(term.width) < term.n_coordinates for term in form])

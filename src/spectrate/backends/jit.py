@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,13 +20,28 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED_FILES = ("backends/jit.py", "backends/tiles.py", "kernels/profiles.py")
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache only saves time, so a full disk or an unreadable file must not end a fit."""
+
+    def load_overload(self, *key: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(*key)
+
+    def save_overload(self, *entry: Any) -> None:
+        try:
+            super().save_overload(*entry)
+        except OSError:
+            with suppress(OSError):  # The index is written first, and may now name an old file.
+                self.flush()
+
+
 def compiled(function: Function) -> Function:
     """A loop to call from Python: it releases the GIL, and is cached on disk if possible."""
     loop = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # There is no writable folder, or no source to read.
         # Numba watches only the loop's own file, but it files the cache under the loop's name.
         function.__qualname__ += f"_{_inlined_checksum():08x}"
-        loop.enable_caching()
+        loop._cache = _OptionalCache(function)  # As `enable_caching` does with Numba's own.
     return cast(Function, loop)
 
 

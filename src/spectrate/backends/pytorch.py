@@ -97,6 +97,7 @@ class Torch:
             out[batch] = _get(values(Terms.of(form, stack), stack, stack))
         return out
 
+    @torch.inference_mode(False)  # type: ignore[untyped-decorator]
     @torch.enable_grad()  # type: ignore[untyped-decorator]
     def gradient(
         self, terms: tuple[Term, ...], points: Matrix, weights: Matrix
