@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 from spectrate.backends import cpu, lapack
-from spectrate.kernels.profiles import PROFILES, Term
+from spectrate.kernels.profiles import LINEAR, PROFILES, Term
 
 RNG = np.random.default_rng(0)
 
@@ -40,16 +40,18 @@ def mixed_kernel(points):
     terms = (
         Term(PROFILES["laplacian"], 2, (0.7,), 0.4),
         Term(PROFILES["matern52"], 2, (0.3,), 0.6),
+        Term(LINEAR, 5, (0.8,), 0.2),
     )
     differs = points[:, 2, None] != points[:, 2]
     l1 = np.abs(points[:, None, :2] - points[:, :2]).sum(axis=2) + 0.7 * differs
     l2 = np.sqrt(np.square(points[:, None, 3:5] - points[:, 3:5]).sum(axis=2) + 0.3 * differs)
-    return terms, 0.4 * np.exp(-l1) + 0.6 * plain.FORMULAS["matern52"](l2)
+    dots = points[:, 6:11] @ points[:, 6:11].T + 0.8 * ~differs
+    return terms, 0.4 * np.exp(-l1) + 0.6 * plain.FORMULAS["matern52"](l2) + 0.2 * dots
 
 
 def mixed_points(n):
-    points = RNG.standard_normal((n, 6))
-    points[:, 2] = points[:, 5] = RNG.integers(4, size=n)
+    points = RNG.standard_normal((n, 12))
+    points[:, 2] = points[:, 5] = points[:, 11] = RNG.integers(4, size=n)
     return points
 
 
@@ -60,6 +62,16 @@ def test_sums_of_terms_with_labels(backend):
     members = RNG.integers(200, size=(5, 9))
     expected = K[members[:, :, None], members[:, None]]
     assert_allclose(backend.neighbourhoods(terms, points, members), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("width", [3, 60])
+def test_a_linear_term_alone_and_left_out(backend, width):
+    points = RNG.standard_normal((150, 2 * width)) / width**0.5
+    first, second = np.hsplit(points, 2)
+    linear, radial = (Term(LINEAR, width, (), 0.5),), (Term(PROFILES["rbf"], width),)
+    assert_allclose(backend.gram(linear, second), np.tril(second @ second.T / 2), atol=1e-13)
+    assert_allclose(linear[0].diagonal(second), np.sum(second**2, axis=1) / 2)
+    assert_allclose(backend.block(radial, points, points), plain.kernel("rbf", first, first))
 
 
 def test_normal_product(backend):

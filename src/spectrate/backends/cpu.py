@@ -148,8 +148,9 @@ class _Columns:
         if callable(form):
             self.function = lambda a, first: form(a, points[first:])
         elif _is_wide(form):
-            norms = _squared_norms(points)
-            self.function = lambda a, first: _wide_block(form, a, points[first:], norms[first:])
+            run = slice(form[0].width)  # The points may go on with a term that `form` leaves out.
+            b, norms = points[:, run], _squared_norms(points[:, run])
+            self.function = lambda a, first: _wide_block(form, a[:, run], b[first:], norms[first:])
             self.rows_per_task = max(self.rows_per_task, 384)
         else:
             self.table, self.tiles = tabulate(form, points.dtype), tiled(points)
@@ -192,12 +193,14 @@ def _plain(array: NDArray[Any]) -> NDArray[Any]:
 
 def _is_wide(terms: tuple[Term, ...]) -> bool:
     term = terms[0]
-    plain = len(terms) == 1 and not term.label_costs and term.profile.distance != "manhattan"
-    return plain and term.n_coordinates >= _WIDE
+    is_plain = len(terms) == 1 and not term.label_costs and term.profile.distance != "manhattan"
+    return is_plain and term.n_coordinates >= _WIDE
 
 
 def _wide_block(terms: tuple[Term, ...], a: Matrix, b: Matrix, b_norms: Vector) -> Matrix:
     """By ‖a‖² + ‖b‖² - 2⟨a, b⟩, with the few entries where that cancels redone directly."""
+    if not terms[0].is_radial:
+        return np.asarray((terms[0].variance * a) @ b.T)
     a_norms = _squared_norms(a)[:, None]
     squares = (-2 * a) @ b.T
     squares += a_norms

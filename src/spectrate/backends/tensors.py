@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from spectrate.backends.tiles import EUCLIDEAN, FAR, MANHATTAN, tabulate
+from spectrate.backends.tiles import DOT, EUCLIDEAN, FAR, MANHATTAN, tabulate
 from spectrate.kernels.profiles import Term, decay
 from spectrate.threads import spans
 
@@ -37,6 +37,12 @@ def values(terms: Terms, a: Tensor, b: Tensor) -> Tensor:
     """K(a, b), or a stack of such matrices from stacks of points."""
     parts = []
     for index, (start, labels, end, distance) in enumerate(terms.layout):
+        if distance == DOT:
+            sums = _products(a[..., start:labels], b[..., start:labels])
+            for k in range(labels, end):
+                sums = sums + terms.costs[k] * (a[..., :, None, k] == b[..., None, :, k])
+            parts.append(terms.cubics[index, 0] * sums)
+            continue
         sums = _distances(a[..., start:labels], b[..., start:labels], distance == MANHATTAN)
         for k in range(labels, end):
             sums = sums + terms.costs[k] * (a[..., :, None, k] != b[..., None, :, k])
@@ -53,6 +59,16 @@ def multiply(terms: Terms, a: Tensor, b: Tensor, vectors: Tensor) -> Tensor:
     if vectors.shape[1] > _FUSED_VECTORS:
         return block @ vectors
     return torch.stack([(block * vector).sum(dim=1) for vector in vectors.unbind(1)], dim=1)
+
+
+def _products(a: Tensor, b: Tensor) -> Tensor:
+    """Σxz, which for a few coordinates is written as a sum so that it fuses with the rest."""
+    if a.shape[-1] >= _WIDE:
+        return a @ b.mT
+    sums = a.new_zeros((*a.shape[:-1], b.shape[-2]))
+    for k in range(a.shape[-1]):
+        sums = sums.addcmul(a[..., :, None, k], b[..., None, :, k])
+    return sums
 
 
 def _distances(a: Tensor, b: Tensor, manhattan: bool) -> Tensor:

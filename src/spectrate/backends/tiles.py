@@ -15,8 +15,8 @@ from spectrate.kernels.profiles import Term, decay
 
 TILE = 128
 FAR = np.float32(1e3)  # Every profile is zero from here on; the cap keeps s³ finite.
-MANHATTAN, EUCLIDEAN, SQUARED = range(3)
-_DISTANCES = {"manhattan": MANHATTAN, "euclidean": EUCLIDEAN, "squared": SQUARED}
+MANHATTAN, EUCLIDEAN, SQUARED, DOT = range(4)
+_DISTANCES = {"manhattan": MANHATTAN, "euclidean": EUCLIDEAN, "squared": SQUARED, "dot": DOT}
 compiled_decay = inlined(decay)
 
 
@@ -80,6 +80,26 @@ def add_distances(sums: Vector, x: Vector, z: Matrix, table: Table, term: int) -
 
 
 @inlined
+def add_products(sums: Vector, x: Vector, z: Matrix, table: Table, term: int) -> None:
+    """Add a linear term's values between the point x and each column of z."""
+    start, labels, end = table.layout[term, 0], table.layout[term, 1], table.layout[term, 2]
+    variance, rest = table.shape[term, 1], labels - (labels - start) % 4
+    for k in range(start, rest, 4):
+        x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
+        for j in range(TILE):
+            four = x0 * z[k, j] + x1 * z[k + 1, j] + x2 * z[k + 2, j] + x3 * z[k + 3, j]
+            sums[j] += variance * four
+    for k in range(rest, labels):
+        x0 = variance * x[k]
+        for j in range(TILE):
+            sums[j] += x0 * z[k, j]
+    for k in range(labels, end):
+        x0, cost = x[k], variance * table.costs[k]
+        for j in range(TILE):
+            sums[j] += cost if x0 == z[k, j] else np.float32(0)
+
+
+@inlined
 def cubic_of(table: Table, term: int, first: int) -> tuple[Any, ...]:
     shape = table.shape
     return (
@@ -111,5 +131,8 @@ def evaluate(values: Vector, sums: Vector, x: Vector, z: Matrix, table: Table) -
     for j in range(TILE):
         values[j] = 0
     for term in range(len(table.layout)):
-        add_distances(sums, x, z, table, term)
-        add_profile(values, sums, table, term)
+        if table.layout[term, 3] == DOT:
+            add_products(values, x, z, table, term)
+        else:
+            add_distances(sums, x, z, table, term)
+            add_profile(values, sums, table, term)

@@ -10,7 +10,7 @@ from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
 from spectrate.kernels.base import Kernel
 from spectrate.kernels.features import Centred, Warped
-from spectrate.kernels.profiles import Form, Profile, Term
+from spectrate.kernels.profiles import Form, Profile, Term, runs
 
 _EMBEDDED_AT_ONCE = 2**16
 
@@ -60,7 +60,7 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Radial(Kernel):
-    """A sum of radial terms, each over its own map of the features."""
+    """A sum of radial terms and, last, perhaps a linear one, each over its own map of features."""
 
     terms: tuple[Term, ...]
     embed: Embedding
@@ -71,6 +71,9 @@ class Radial(Kernel):
         # The compiled loops do not check their bounds.
         if sum(term.width for term in self.terms) != self.embed.width:
             raise ValueError("a kernel's terms do not fit its input maps")
+        # So the radial terms alone can be evaluated on the same points.
+        if not all(term.is_radial for term in self.terms[:-1]):
+            raise ValueError("only a kernel's last term may be linear")
 
     @property
     def form(self) -> Form:
@@ -78,14 +81,14 @@ class Radial(Kernel):
 
     @property
     def shape(self) -> Profile | None:
-        return self.terms[0].profile if len(self.terms) == 1 else None
+        return self.terms[0].profile if len(self.terms) == 1 and self.nearness else None
 
     @property
-    def nearness(self) -> Form:
-        return self.terms
+    def nearness(self) -> Form | None:
+        return tuple(term for term in self.terms if term.is_radial) or None
 
     def diagonal(self, points: Matrix) -> Vector:
-        return np.full(len(points), sum(term.variance for term in self.terms))
+        return np.asarray(sum(map(Term.diagonal, self.terms, runs(self.terms, points))))
 
     def __repr__(self) -> str:
         if len(self.terms) == 1:

@@ -1,6 +1,7 @@
 """Radial profiles: how a kernel falls with distance.
 
 Every profile is a cubic times an exponential, so one formula, compiled once, serves them all.
+The one term that is not radial is `LINEAR`.
 """
 
 import math
@@ -8,7 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from spectrate.arrays import Matrix
+import numpy as np
+
+from spectrate.arrays import Matrix, Vector
 
 Cubic = tuple[float, float, float, float]
 
@@ -20,10 +23,10 @@ def decay(s: Any, cubic: Any, exp: Callable[[Any], Any]) -> Any:
 
 @dataclass(frozen=True)
 class Profile:
-    """k = decay(rate·distance), where the distance is Σ|δ|, √Σδ² or Σδ²."""
+    """k = decay(rate·distance), where the distance is Σ|δ|, √Σδ² or Σδ². For "dot", k = Σxz."""
 
     name: str
-    distance: Literal["manhattan", "euclidean", "squared"]
+    distance: Literal["manhattan", "euclidean", "squared", "dot"]
     rate: float = 1.0
     cubic: Cubic = (1.0, 0.0, 0.0, 0.0)
 
@@ -45,6 +48,7 @@ PROFILES = {
         Profile("rbf", "squared", 0.5),
     )
 }
+LINEAR = Profile("linear", "dot")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Term:
 
     The run is `n_coordinates` numbers, then one category code for each of `label_costs`. Two
     different codes add their cost to Σ|δ| or Σδ², as one-hot columns would, whatever their count.
+    In a linear term it is two equal codes that add their cost, to Σxz.
     """
 
     profile: Profile
@@ -63,6 +68,24 @@ class Term:
     @property
     def width(self) -> int:
         return self.n_coordinates + len(self.label_costs)
+
+    @property
+    def is_radial(self) -> bool:
+        return self.profile.distance != "dot"
+
+    def diagonal(self, run: Matrix) -> Vector:
+        """The term's value between each point and itself, given its run of their columns."""
+        if self.is_radial:
+            return np.full(len(run), self.variance)
+        coordinates = run[:, : self.n_coordinates]
+        return np.asarray(
+            self.variance * (np.vecdot(coordinates, coordinates) + sum(self.label_costs))
+        )
+
+
+def runs(terms: tuple[Term, ...], points: Matrix) -> list[Matrix]:
+    """A view of each term's columns."""
+    return np.split(points, np.cumsum([term.width for term in terms]), axis=1)[:-1]
 
 
 # What a backend evaluates between points: a sum of terms, or any function of two blocks.

@@ -50,7 +50,7 @@ PROFILE = Record(
     "profile",
     Profile,
     name=TEXT,
-    distance=choice("manhattan", "euclidean", "squared"),
+    distance=choice("manhattan", "euclidean", "squared", "dot"),
     rate=NUMBER,
     cubic=Tuple(NUMBER, NUMBER, NUMBER, NUMBER),
 )
