@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import eval_legendre, roots_legendre
 
 import spectrate as sr
+from spectrate.kernels.stated import NAMED
 from spectrate.theory.typesetting import closed_constant, formula
 
 RESIDUALS = {  # as functions of μ/λ
@@ -136,3 +137,30 @@ def test_caveats_appear_where_they_apply(q, r, saturation, fast):
     caveats = " ".join(sr.rates(q, r).derivation().to_dict()["caveats"])
     assert ("Saturation" in caveats, "faster than 1/n" in caveats) == (saturation, fast)
     assert "not a prediction" in caveats
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [
+        (1 / 3, "1/3"),
+        (1 + 2 / 3, "5/3"),
+        (0.1 + 0.2, "3/10"),
+        (np.float32(1 / 3), "1/3"),
+        (np.float32(0.123), "123/1000"),
+        (0.333333, "333333/1000000"),
+        (1e-30, "1e-30"),
+        ("0.3333333333333333", "0.3333333333333333"),
+    ],
+)
+def test_a_float_is_the_fraction_that_was_meant(value, meant):
+    assert sr.rates(2, value).r == Fraction(meant)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_each_kernel_of_the_estimator_has_its_decay_or_a_reason(name):
+    decays = {"laplacian": 2} | {f"matern{k}2": 1 + Fraction(k, 3) for k in (1, 3, 5, 7)}
+    if name in decays:
+        assert sr.kernel_decay(name, 3) == decays[name]
+    else:
+        with pytest.raises(sr.InputError, match="eigenvalues"):
+            sr.kernel_decay(name, 3)

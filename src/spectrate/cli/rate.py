@@ -11,7 +11,7 @@ from typing import Any
 from spectrate.errors import InputError
 from spectrate.theory.bound import RiskBound
 from spectrate.theory.domains import exact, ungrouped
-from spectrate.theory.exponents import KERNEL_ORDERS, Rates, kernel_decay, rates
+from spectrate.theory.exponents import KERNELS, Rates, kernel_decay, rates
 from spectrate.theory.filters import FILTERS
 from spectrate.theory.spectra import PowerLaw
 from spectrate.theory.typesetting import power, table
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     decay = parser.add_mutually_exclusive_group(required=True).add_argument
     decay("--q", **several, help="eigenvalues fall as j^-q, with q > 1; several make a table")
-    decay("--kernel", **several, help=f"take q from {', '.join(KERNEL_ORDERS)} or a Matérn order")
+    decay("--kernel", **several, help=f"take q from {', '.join(KERNELS)} or a Matérn order")
     add("--dimension", metavar="D", help="of the inputs, for --kernel")
     add("--r", **several, required=True, help="the target's smoothness; 1/2 is the RKHS")
     add("--filter", default="ridge", help=f"{', '.join(FILTERS)} or tikhonov-K (default ridge)")

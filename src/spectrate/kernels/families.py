@@ -98,7 +98,22 @@ class Radial(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial:
-    """The kernel (⟨x, z⟩/ℓ² + offset)^degree."""
+    """The kernel (⟨x, z⟩/ℓ² + offset)^degree, where ℓ is the estimator's `length_scale`.
+
+    Parameters
+    ----------
+    degree : int, default 3
+        The highest power, 1 or more.
+    offset : float, default 1
+        The weight of the lower powers. At 0 there are none.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> model = sr.AutoKernelRidge(sr.Polynomial(degree=2), length_scale=1, alpha=1e-6)
+    >>> model.fit([[0], [1], [2], [3]], [0, 1, 4, 9]).predict([[5]]).round(2)
+    array([25.])
+    """
 
     degree: int = 3
     offset: float = 1.0

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from textwrap import fill
+from textwrap import fill, indent
+
+from spectrate.theory.typesetting import table
 
 
 @dataclass(frozen=True)
@@ -14,10 +16,7 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def text(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
-        return "\n".join(
-            "  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in self.rows
-        )
+        return indent(table(self.rows), "  ")
 
     def html(self) -> str:
         head, *body = self.rows

@@ -31,7 +31,38 @@ class BoundTerms:
 class RiskBound:
     """F(λ) = R²λ^(2r) + σ²N(λ)/n, for targets f = T^r g with ‖g‖ ≤ R = `radius`.
 
-    Above r = 1 ridge saturates, and the first term is R²μ₁^(2r−2)λ².
+    Above r = 1 ridge saturates, and the first term is R²μ₁^(2r−2)λ². Call the bound
+    with λ and n for its two terms, or use `minimize(n)` and `sample_size(risk)`.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        The kernel's eigenvalues, such as a `PowerLaw` or what `spectrum` measures.
+    r : int, float, str or Fraction
+        The target's smoothness, above 0. At 1/2 the target is in the RKHS.
+    radius : float, default 1
+        R, the most that ‖g‖ can be.
+    sigma : float, default 1
+        The standard deviation of the noise.
+
+    Attributes
+    ----------
+    spectrum, r, radius, sigma
+        As given, with the numbers as floats.
+
+    References
+    ----------
+    Caponnetto and De Vito (2007), "Optimal rates for the regularized least-squares algorithm".
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> bound = sr.RiskBound(sr.PowerLaw(q=2), r="1/2")
+    >>> best = bound.minimize(n=1000)
+    >>> print(f"λ = {best.lam:.4f}, bound = {best.bound:.4f}")
+    λ = 0.0085, bound = 0.0250
+    >>> bound.sample_size(risk=0.025)
+    1003
     """
 
     def __init__(
@@ -134,7 +165,27 @@ class RiskBound:
 
 
 class LoosePowerLaw:
-    """low·j^-q ≤ μ_j ≤ high·j^-q. This fixes the rates, but gives only ranges for the values."""
+    """low·j^-q ≤ μ_j ≤ high·j^-q. This fixes the rates, but gives only ranges for the values.
+
+    Parameters
+    ----------
+    q : int, float, str or Fraction
+        How fast the eigenvalues fall, above 1.
+    low, high : float
+        The constants of the two power laws that enclose them.
+
+    Attributes
+    ----------
+    low, high : PowerLaw
+        Those two laws.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> law = sr.LoosePowerLaw(q=2, low=1, high=4)
+    >>> [round(dimension, 1) for dimension in law.bracket(lam=0.01)]
+    [15.2, 30.9]
+    """
 
     def __init__(self, q: Exact, low: float, high: float) -> None:
         self.low, self.high = PowerLaw(q, low), PowerLaw(q, high)

@@ -10,7 +10,7 @@ import numpy as np
 from spectrate.errors import InputError
 from spectrate.theory.bound import BoundTerms, LoosePowerLaw, RiskBound
 from spectrate.theory.domains import Exact, exp, positive
-from spectrate.theory.exponents import Check, Rates
+from spectrate.theory.orders import Check, Orders
 from spectrate.theory.spectra import PowerLaw
 from spectrate.theory.typesetting import (
     Derivation,
@@ -24,7 +24,7 @@ from spectrate.theory.typesetting import (
 
 
 def derive(
-    rates: Rates,
+    rates: Orders,
     *,
     n: float | None = None,
     c: float | Sequence[float] | None = None,
@@ -50,7 +50,7 @@ def derive(
     return Derivation(steps, list(_caveats(rates)))
 
 
-def _dimension(rates: Rates) -> Step:
+def _dimension(rates: Orders) -> Step:
     q, value = rates.q, PowerLaw(rates.q).constant
     text, latex = formula(f"C_q = (π/q)/sin(π/q) ≈ {value:.7g}")
     if closed := closed_constant(q):
@@ -67,7 +67,7 @@ def _dimension(rates: Rates) -> Step:
     return Step("The effective dimension", lines, {"q": q, "r": rates.r, "C_q": value})
 
 
-def _terms(rates: Rates) -> Step:
+def _terms(rates: Orders) -> Step:
     smoothness = f"The target has smoothness $r = {rates.r}$"
     if rates.saturated:
         smoothness += f", but {rates.filter.name} uses only $r = {rates.usable_r}$"
@@ -79,7 +79,7 @@ def _terms(rates: Rates) -> Step:
     return Step("The two terms", lines, {"filter": rates.filter.name, "saturated": rates.saturated})
 
 
-def _balance(rates: Rates) -> Step:
+def _balance(rates: Orders) -> Step:
     bias, variance = 2 * rates.usable_r, -1 / rates.q
     lines: Lines = [
         "One term rises with $λ$ and the other falls, so their sum is least where the orders meet:",
@@ -91,7 +91,7 @@ def _balance(rates: Rates) -> Step:
     return Step("Balance them", lines, {"lam_exponent": rates.lam_exponent})
 
 
-def _rate(rates: Rates) -> Step:
+def _rate(rates: Orders) -> Step:
     risk, dimension = _order(rates.risk_exponent), power("n", rates.dimension_exponent)
     lines: Lines = [
         "Put $λ*$ into both terms:",
@@ -103,7 +103,7 @@ def _rate(rates: Rates) -> Step:
     return Step("The rate", lines, answers)
 
 
-def _candidate(rates: Rates, check: Check) -> Step:
+def _candidate(rates: Orders, check: Check) -> Step:
     verdict = "The orders agree: this is the best exponent."
     if not check.balanced:
         size = "large" if check.dominant == "bias" else "small"
@@ -119,7 +119,7 @@ def _candidate(rates: Rates, check: Check) -> Step:
 
 
 def _exact_values(
-    rates: Rates, c: float, radius: float, sigma: float, n: float | None, goal: float | None
+    rates: Orders, c: float, radius: float, sigma: float, n: float | None, goal: float | None
 ) -> Iterator[Step]:
     bound = RiskBound(PowerLaw(rates.q, c), rates.r, radius, sigma)
     ridge = rates.filter.name == "ridge"
@@ -172,7 +172,7 @@ def _sample_size(goal: float, relation: str, rows: int) -> Step:
 
 
 def _ranges(
-    rates: Rates,
+    rates: Orders,
     spectrum: LoosePowerLaw,
     radius: float,
     sigma: float,
@@ -201,7 +201,7 @@ def _ranges(
     return Step("The ranges", lines, answers)
 
 
-def _caveats(rates: Rates) -> Iterator[str]:
+def _caveats(rates: Orders) -> Iterator[str]:
     if rates.saturated:
         yield (
             f"Saturation: {rates.filter.name} gains nothing above $r = {rates.usable_r}$, so the"
@@ -219,7 +219,7 @@ def _caveats(rates: Rates) -> Iterator[str]:
     )
 
 
-def _both_terms(rates: Rates, check: Check) -> list[Formula]:
+def _both_terms(rates: Orders, check: Check) -> list[Formula]:
     lam = f"({_order(check.lam_exponent)})"
     raised = "λ" if 2 * rates.usable_r == 1 else power(lam, 2 * rates.usable_r)
     return [

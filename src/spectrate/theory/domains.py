@@ -19,13 +19,13 @@ LOG_RANGE = 690.0  # e^±690 is nearly all of float64.
 
 
 def exact(name: str, value: Exact) -> Fraction:
-    """`value` as a fraction. A float is read by its decimal spelling, so 0.1 is 1/10."""
+    """`value` as a fraction. A float is read as it was meant: 0.1 is 1/10, and 1 / 3 a third."""
     text = str(value).replace("−", "-")
     try:
         # Floats go first, because Fraction would spend minutes writing out 1e999999999.
         size = abs(float(Fraction(text) if "/" in text else text))
         if 1e-100 <= size <= 1e100:
-            return Fraction(text)
+            return _as_meant(Fraction(text), value)
     except ZeroDivisionError:
         raise InputError(f"{name} = {value} divides by zero") from None
     except (ValueError, OverflowError):
@@ -33,6 +33,16 @@ def exact(name: str, value: Exact) -> Fraction:
     if size == 0:
         return Fraction(0)
     raise InputError(f"{name} must be a finite number of size 1e-100 to 1e100, not {value}")
+
+
+def _as_meant(spelt: Fraction, value: Exact) -> Fraction:
+    """The simple fraction within a float's rounding error, or else its decimal spelling."""
+    if not isinstance(value, float | np.floating):
+        return spelt
+    precision = float(np.finfo(type(value)).eps)
+    # Fractions this simple are so far apart that hardly any float comes near one by chance.
+    simple = spelt.limit_denominator(int(precision**-0.25))
+    return simple if abs(simple - spelt) <= 2 * precision * abs(spelt) else spelt
 
 
 def ungrouped(text: str) -> str:

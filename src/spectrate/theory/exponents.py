@@ -1,154 +1,56 @@
-"""The rates that q and r imply, as exact fractions."""
+"""The rate calculator: from a kernel to q, and from q and r to rates with their derivation."""
 
-import math
-from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spectrate.errors import InputError
 from spectrate.theory import domains
-from spectrate.theory.bound import BoundTerms, balance, bias_scale
+from spectrate.theory.derivation import derive
 from spectrate.theory.domains import Exact, positive
-from spectrate.theory.filters import FILTERS, Filter, named_filter
-
-if TYPE_CHECKING:
-    from spectrate.theory.typesetting import Derivation
-
-
-@dataclass(frozen=True)
-class Check:
-    """The order of each term at λ = n^-lam_exponent. Each term is ≍ n^-exponent."""
-
-    lam_exponent: Fraction
-    bias_exponent: Fraction
-    variance_exponent: Fraction
-    inverted_q: bool  # This λ is what comes of writing N ≍ λ^-q for λ^(-1/q).
-
-    @property
-    def balanced(self) -> bool:
-        return self.bias_exponent == self.variance_exponent
-
-    @property
-    def risk_exponent(self) -> Fraction:
-        return min(self.bias_exponent, self.variance_exponent)
-
-    @property
-    def dominant(self) -> str | None:
-        """The term that falls more slowly: "bias", "variance", or None when they balance."""
-        if self.balanced:
-            return None
-        return "bias" if self.bias_exponent < self.variance_exponent else "variance"
+from spectrate.theory.filters import named_filter
+from spectrate.theory.orders import Orders
+from spectrate.theory.typesetting import Derivation
 
 
-@dataclass(frozen=True, repr=False)
-class Rates:
-    """How the best λ and the bound on the risk fall with n."""
+class Rates(Orders):
+    """How the best λ and the bound on the risk fall with n, and why."""
 
-    q: Fraction
-    r: Fraction
-    filter: Filter
-
-    def __repr__(self) -> str:
-        return (
-            f"Rates(q={self.q}, r={self.r}, {self.filter.name}: "
-            f"λ* ≍ n^(-{self.lam_exponent}), risk ≍ n^(-{self.risk_exponent}))"
-        )
-
-    @property
-    def usable_r(self) -> Fraction:
-        """The smoothness that the filter can use: r, up to its qualification."""
-        return Fraction(self.filter.qualification) if self.saturated else self.r
-
-    @property
-    def dimension_exponent(self) -> Fraction:
-        """N(λ*) ≍ n^dimension_exponent: 1/(2rq+1)."""
-        return 1 / (2 * self.usable_r * self.q + 1)
-
-    @property
-    def lam_exponent(self) -> Fraction:
-        """λ* ≍ n^-lam_exponent: q/(2rq+1)."""
-        return self.q * self.dimension_exponent
-
-    @property
-    def risk_exponent(self) -> Fraction:
-        """Risk ≍ n^-risk_exponent: 2rq/(2rq+1)."""
-        return 1 - self.dimension_exponent
-
-    @property
-    def noiseless_exponent(self) -> Fraction:
-        """Risk ≍ n^-noiseless_exponent without noise, or before the `crossover`: 2rq."""
-        return 2 * self.usable_r * self.q
-
-    @property
-    def saturated(self) -> bool:
-        return self.r > self.filter.qualification
-
-    @property
-    def unsaturated(self) -> "Rates":
-        """The formula's own exponents, which a filter that never saturates attains."""
-        return replace(self, filter=FILTERS["cut-off"]) if self.saturated else self
-
-    def check(self, lam_exponent: Exact) -> Check:
-        """Put λ = n^-lam_exponent into both terms, λ^(2r) and λ^(−1/q)/n."""
-        tried = domains.exact("the exponent of λ", lam_exponent)
-        if tried < 0:
-            raise InputError(f"λ must not grow with n; for λ = n^({tried}), give {-tried}")
-        slips = {1 / (2 * r + self.q) for r in (self.r, self.usable_r)} - {self.lam_exponent}
-        return Check(tried, 2 * self.usable_r * tried, 1 - tried / self.q, tried in slips)
-
-    def minimizer(self, A: float, B: float, n: float) -> float:
-        """The λ that minimises A·λ^(2r) + (B/n)·λ^(−1/q), with r as given, even above 1."""
-        scales = positive("A", A), positive("B", B), positive("n", n)
-        return float(balance(float(self.q), float(self.r), *scales).lam)
-
-    def sharp_minimum(
-        self, n: float, c: float = 1.0, radius: float = 1.0, sigma: float = 1.0
-    ) -> BoundTerms:
-        """The leading-order minimum with the filter's own constants: A = R²b², B = σ²V·c^(1/q)."""
-        q, r, c = float(self.q), float(self.usable_r), positive("c", c)
-        A = bias_scale(positive("the radius", radius), c, float(self.r - self.usable_r))
-        B = domains.noise(sigma) ** 2 * self.filter.variance_constant(q) * c ** (1 / q)
-        A = domains.exp("the bias", math.log(A) + 2 * self.filter.log_bias_constant(r))
-        return balance(q, r, A, B, positive("n", n))
-
-    def minimax_risk(
-        self, n: float, c: float = 1.0, radius: float = 1.0, sigma: float = 1.0
-    ) -> float:
-        """Pinsker's limit for the worst-case risk of the best estimator, with Gaussian noise."""
-        beta, share = float(self.r * self.q), float(self.unsaturated.dimension_exponent)
-        signal = bias_scale(positive("the radius", radius), positive("c", c), float(self.r))
-        noise = domains.noise(sigma) ** 2 / positive("n", n) * beta / (beta + 1)
-        return math.pow(signal / share, share) * math.pow(noise, 1 - share)
-
-    def norm_exponent(self, gamma: Exact) -> Fraction:
-        """‖T^(−γ/2)(f̂ − f)‖² ≲ n^-exponent at λ*. γ = 0 is the risk, and γ = 1 the RKHS norm."""
-        order = domains.exact("γ", gamma)
-        if not (0 <= order <= 1 and order < 2 * self.r):
-            raise InputError(f"γ must lie in [0, 1] and below 2r = {2 * self.r}; got {gamma}")
-        return self.risk_exponent - order * self.lam_exponent
-
-    def crossover(self, sigma: float) -> float:
-        """The order of n at which noise slows the noiseless rate to the noisy one: σ^(−1/(rq))."""
-        log_rows = -2 * math.log(domains.noise(sigma)) / float(self.noiseless_exponent)
-        return domains.exp("the crossover", log_rows)
-
-    def notation(self) -> dict[str, dict[str, Fraction]]:
-        """The decay and the source condition in other papers' symbols."""
-        return {
-            "Caponnetto and De Vito": {"b": self.q, "c": 2 * self.r},
-            "Cui, Loureiro, Krzakala and Zdeborová": {"α": self.q, "r": self.r},
-            "Zhang, Li and Lin": {"β": self.q, "s": 2 * self.r},
-        }
-
-    def derivation(self, **given: Any) -> "Derivation":
+    def derivation(self, **given: Any) -> Derivation:
         """The worked steps. Give any of n, c, radius, sigma, goal_risk and check to add theirs."""
-        from spectrate.theory.derivation import derive
-
         return derive(self, **given)
 
 
 def rates(q: Exact, r: Exact, filter: str = "ridge") -> Rates:
-    """The rates for eigenvalues μ_j ≍ j^-q and a target of smoothness r."""
+    """The rates for eigenvalues μ_j ≍ j^-q and a target of smoothness r.
+
+    Parameters
+    ----------
+    q : int, float, str or Fraction
+        How fast the kernel's eigenvalues fall, above 1. Text such as "3/2" is read exactly.
+    r : int, float, str or Fraction
+        The order of the source condition f = T^r g, above 0. At 1/2 the target is in the RKHS.
+    filter : str, default "ridge"
+        The regulariser: "ridge", "tikhonov-K", "gradient-flow", "gradient-descent" or "cut-off".
+
+    Returns
+    -------
+    Rates
+        `lam_exponent`, `risk_exponent` and `dimension_exponent` are exact fractions.
+        `check(exponent)` tries another λ, and `derivation()` shows the steps.
+
+    References
+    ----------
+    Caponnetto and De Vito (2007), "Optimal rates for the regularized least-squares algorithm".
+    Bauer, Pereverzev and Rosasco (2007), "On regularization algorithms in learning theory".
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> sr.rates(q=2, r="1/2")
+    Rates(q=2, r=1/2, ridge: λ* ≍ n^(-2/3), risk ≍ n^(-2/3))
+    >>> sr.rates(2, 0.5).check("1/3").dominant
+    'bias'
+    """
     return Rates(domains.decay(q), domains.smoothness(r), named_filter(filter))
 
 
@@ -157,20 +59,60 @@ KERNEL_ORDERS = {
     "matern12": Fraction(1, 2),
     "matern32": Fraction(3, 2),
     "matern52": Fraction(5, 2),
+    "matern72": Fraction(7, 2),
     "relu-ntk": Fraction(1, 2),
     "relu-nngp": Fraction(3, 2),
+}
+KERNELS = (*KERNEL_ORDERS, "laplacian")
+_WITHOUT_POWER_LAW = {
+    "rbf": "its eigenvalues fall faster than any power, as those of Exponential do",
+    "linear": "it has finitely many eigenvalues, as FiniteRank does",
+    "polynomial": "it has finitely many eigenvalues, as FiniteRank does",
 }
 
 
 def kernel_decay(kernel: str | float | Fraction, dimension: int) -> Fraction:
-    """q = 1 + 2ν/d, for a name in `KERNEL_ORDERS` or any Matérn order ν.
+    """The q for which a kernel's eigenvalues fall as j^-q: 1 + 2ν/d at the Matérn order ν.
 
     The inputs must fill d dimensions (for the ReLU kernels, the sphere S^d), with a density that
     is bounded above and below.
+
+    Parameters
+    ----------
+    kernel : str, float or Fraction
+        "matern12", "matern32", "matern52", "matern72", any order ν, "relu-ntk", "relu-nngp" or
+        "laplacian". The last is a product of one "matern12" for each coordinate, so its q is 2,
+        up to a factor (ln j)^(2d−2).
+    dimension : int
+        d, the dimension of the inputs.
+
+    Returns
+    -------
+    Fraction
+        q, as `rates` takes it.
+
+    Raises
+    ------
+    InputError
+        For "rbf", "linear" and "polynomial", whose eigenvalues follow no power law.
+
+    References
+    ----------
+    Widom (1963), "Asymptotic behavior of the eigenvalues of certain integral equations".
+    Bietti and Bach (2021), "Deep equals shallow for ReLU networks in kernel regimes".
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> sr.kernel_decay("matern52", dimension=3)
+    Fraction(8, 3)
     """
+    dimension = domains.count("the dimension", dimension)
+    if kernel == "laplacian":
+        return kernel_decay("matern12", 1)
     if isinstance(kernel, str) and kernel[:1].isalpha() and kernel not in KERNEL_ORDERS:
-        known = ", ".join(KERNEL_ORDERS)
-        raise InputError(f"no power law is known for {kernel!r}; use {known} or a Matérn order")
+        advice = _WITHOUT_POWER_LAW.get(kernel, f"use {', '.join(KERNELS)} or a Matérn order")
+        raise InputError(f"no power law is known for {kernel!r}: {advice}")
     order = KERNEL_ORDERS.get(str(kernel)) or domains.exact("the Matérn order", kernel)
     positive("the Matérn order", float(order))
-    return 1 + 2 * order / domains.count("the dimension", dimension)
+    return 1 + 2 * order / dimension

@@ -106,7 +106,7 @@ def closed_constant(q: Fraction) -> Formula | None:
 
 
 def table(rows: Sequence[Sequence[str]], style: str = "text") -> str:
-    """Formulas under a header row, as "text", "markdown" or "latex"."""
+    """Cells under a header row, as "text" or, if they are formulas, as "markdown" or "latex"."""
     if style == "text":
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
