@@ -6,8 +6,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 import spectrate
+from spectrate.atomic import exiting_cleanly
+from spectrate.cli.terminal import escaped, escaping_output
 from spectrate.errors import InputError
 
 COMMANDS = {
@@ -27,6 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     arguments = _parser(words[0]).parse_args(words)
+    with exiting_cleanly(), escaping_output():
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"note: {message}", file=sys.stderr)
@@ -45,8 +53,15 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
+class _Parser(argparse.ArgumentParser):
+    """Its help may be in colour, so only its errors, which quote the user, are escaped."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(escaped(message))
+
+
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="spectrate", description=spectrate.__doc__)
+    parser = _Parser(prog="spectrate", description=spectrate.__doc__)
     if chosen not in COMMANDS:  # Looking the version up would slow every command's start.
         version = import_module("importlib.metadata").version("spectrate")
         parser.add_argument("--version", action="version", version=f"spectrate {version}")

@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 
 from spectrate.cli.hardware import add_hardware_arguments, connected, with_uploaded
+from spectrate.cli.outputs import check_output
 from spectrate.cli.tables import (
     TrainingTable,
     add_table_arguments,
     load_table,
-    refuse_overwriting,
-    refuse_table_name,
     sampled,
 )
 from spectrate.errors import InputError
@@ -40,8 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    refuse_overwriting(arguments.output, arguments.file)
-    refuse_table_name(arguments.output)
+    check_output("model", arguments.output, arguments.file)
     model = AutoKernelRidge(
         log_target=arguments.log_target, max_memory=arguments.max_memory, device=arguments.device
     )

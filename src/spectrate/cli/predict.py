@@ -12,7 +12,8 @@ import polars as pl
 from spectrate.backends import Backend, backend_for
 from spectrate.cli.advice import count_of, tell
 from spectrate.cli.hardware import add_hardware_arguments, cluster_map, connected
-from spectrate.cli.tables import add_file_arguments, open_file, refuse_overwriting
+from spectrate.cli.outputs import refuse_overwriting
+from spectrate.cli.tables import add_file_arguments, open_file
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
