@@ -12,6 +12,7 @@ import pytest
 
 from spectrate.atomic import replacing
 from spectrate.cli import main
+from spectrate.cli.outputs import check_output
 from spectrate.cli.terminal import escaped
 
 RELEASED_MODEL = Path(__file__).parents[1] / "model" / "format-1.spectrate"
@@ -28,7 +29,7 @@ def _beside_a_table(tmp_path, monkeypatch):
     TABLE.write_csv("table.txt")
 
 
-@pytest.mark.parametrize("command", [FIT])
+@pytest.mark.parametrize("command", [FIT, FORECAST])
 @pytest.mark.parametrize("name", ["other.txt", "other", "other.html", "other.spectrate"])
 def test_a_table_of_any_name_is_not_replaced(command, name, capsys):
     shutil.copy("table.txt", name)
@@ -37,9 +38,16 @@ def test_a_table_of_any_name_is_not_replaced(command, name, capsys):
     assert Path(name).read_bytes() == Path("table.txt").read_bytes()
 
 
-def test_a_model_replaces_a_model_of_any_release():
+def test_a_model_replaces_a_model_of_any_release_and_a_report_does_not():
     shutil.copy(RELEASED_MODEL, "model")
-    assert [main([*command, "model"]) for command in (FIT, FIT)] == [0, 0]
+    assert [main([*command, "model"]) for command in (FIT, FIT, FORECAST)] == [0, 0, 2]
+
+
+def test_a_report_replaces_an_empty_file_or_a_report():
+    Path("page").touch()
+    assert main([*FORECAST, "page"]) == 0
+    check_output("report", "page")
+    assert main([*FIT, "page"]) == 2
 
 
 def test_no_command_prints_an_escape(capfd):

@@ -9,12 +9,8 @@ import polars as pl
 
 from spectrate.cli.advice import tell
 from spectrate.cli.hardware import add_hardware_arguments
-from spectrate.cli.tables import (
-    add_table_arguments,
-    load_table,
-    refuse_overwriting,
-    refuse_table_name,
-)
+from spectrate.cli.outputs import check_output
+from spectrate.cli.tables import add_table_arguments, load_table
 from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.forecasting.backtesting import Backtest, backtest
 from spectrate.forecasting.forecaster import forecast
@@ -42,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
-        refuse_overwriting(arguments.report, arguments.file)
-        refuse_table_name(arguments.report)
+        check_output("report", arguments.report, arguments.file)
     table, questions = load_table(arguments), _questions(arguments)
     X, y = table.features, pl.Series(table.target_name, table.target)
     estimator = AutoKernelRidge(
