@@ -41,6 +41,7 @@ def test_only_a_kernel_of_finite_rank_has_a_spectrum_that_ends(rows, kernel, ran
     measured = sr.spectrum(rows, kernel)
     assert measured.rank == rank
     assert sr.RiskBound(measured, 0.5).minimize(1e6).bound > 0
+    assert 0 < sr.expected_risk(measured, 0.5, n=1e6).risk < 0.01
 
 
 def test_every_form_of_a_table_or_kernel_gives_the_same_spectrum():

@@ -45,10 +45,43 @@ def expected_risk(
     amplitude: float = 1.0,
     coefficients: ArrayLike | None = None,
 ) -> ExpectedRisk:
-    """Risk = (Σ θ_j²·(κ/(μ_j+κ))² + σ²·N2(κ)/n) / (1 − N2(κ)/n), with κ the effective ridge.
+    """Predict the excess risk of ridge for one target.
 
-    The target has θ_j² = amplitude·j^-(1+2rq), or else θ_j = √amplitude·coefficients[j].
-    `n` and `lam` broadcast. `lam` may be 0, and by default is the λ of least risk at each n.
+    Risk = (Σ θ_j²·(κ/(μ_j+κ))² + σ²·N2(κ)/n) / (1 − N2(κ)/n), with κ the effective ridge.
+
+    Parameters
+    ----------
+    spectrum : Spectrum
+        The kernel's eigenvalues μ_j.
+    r : number, optional
+        The target's smoothness: θ_j² = amplitude·j^-(1+2rq). It needs a spectrum that has a q.
+    sigma : float, default 1
+        The noise's standard deviation.
+    n : number or array-like
+        The rows. It broadcasts with `lam`.
+    lam : number or array-like, optional
+        The penalty λ, which may be 0. By default it is the λ of least risk at each n.
+    amplitude : float, default 1
+        The target's scale.
+    coefficients : array-like, optional
+        In place of `r`: θ_j = √amplitude·coefficients[j].
+
+    Returns
+    -------
+    ExpectedRisk
+        With `risk`, `squared_bias`, `variance`, `lam`, `kappa` and `overfit`.
+
+    References
+    ----------
+    Bordelon, Canatar and Pehlevan (2020), Spectrum dependent learning curves in kernel regression
+    and wide neural networks.
+
+    Examples
+    --------
+    >>> import math, spectrate as sr
+    >>> bridge = sr.PowerLaw(2, c=math.pi**-2)
+    >>> round(sr.expected_risk(bridge, r=0.5, sigma=1, n=1000, lam=1e-3).risk, 5)
+    0.01244
     """
     missed = _missed_power(spectrum, r, coefficients)
     amplitude = positive("amplitude", amplitude, or_zero=True)
@@ -56,10 +89,10 @@ def expected_risk(
 
     def at(kappa: Values, lam: Values, n: Values) -> ExpectedRisk:
         load = spectrum.effective_dimension(kappa, moment=2) / n
-        overfit = 1 / np.maximum(1 - load, np.finfo(float).eps)
-        bias, variance = overfit * amplitude * missed(kappa), overfit * noise * load
+        factor = overfit(load)
+        bias, variance = factor * amplitude * missed(kappa), factor * noise * load
         reported = np.where(kappa > 2 * math.exp(-LOG_RANGE), kappa, 0)
-        return ExpectedRisk(*map(plain, (lam, reported, overfit, bias, variance)))
+        return ExpectedRisk(*map(plain, (lam, reported, factor, bias, variance)))
 
     if lam is None:
         # λ is explicit in κ, so a search over κ has no equation to solve at each step.
@@ -71,6 +104,11 @@ def expected_risk(
     if np.any((result.kappa == 0) & (spectrum.rank >= n)):
         raise InputError("with λ = 0 this spectrum's risk diverges or leaves float64; use λ > 0")
     return result
+
+
+def overfit(load: Values) -> Values:
+    """The factor by which a fit's test error exceeds B(κ) + σ², where `load` is N2(κ)/n."""
+    return 1 / np.maximum(1 - load, np.finfo(float).eps)
 
 
 def effective_ridge(spectrum: Spectrum, n: ArrayLike, lam: ArrayLike) -> Values:
@@ -99,11 +137,11 @@ def _missed_power(
         powers = domains.finite("each coefficient", coefficients).ravel() ** 2
         eigenvalues = spectrum.eigenvalues(len(powers))
         return np.vectorize(lambda k: (k / (eigenvalues + k)) ** 2 @ powers, otypes=[float])
-    if r is None or spectrum.tail is None:
+    if r is None or spectrum.decay is None:
         raise InputError(
             "give the target's coefficients, or r and a spectrum with a power-law tail"
         )
-    decay = 1 + 2 * float(domains.smoothness(r)) * spectrum.tail.q
+    decay = 1 + 2 * float(domains.smoothness(r)) * spectrum.decay
     return lambda kappa: spectrum.shrinkage_sum(kappa, lost=2, decay=decay)
 
 
