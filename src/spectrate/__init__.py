@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from spectrate.errors import IgnoredColumnWarning as IgnoredColumnWarning
     from spectrate.errors import InputError as InputError
     from spectrate.estimators.classifier import (
         AutoKernelRidgeClassifier as AutoKernelRidgeClassifier,
@@ -35,6 +36,7 @@ _HOMES = {
     "forecast": "forecasting.forecaster",
     "spectrum": "forecasting.kernel_spectrum",
     "Polynomial": "kernels.families",
+    "IgnoredColumnWarning": "errors",
     "InputError": "errors",
     "LoosePowerLaw": "theory.bound",
     "RiskBound": "theory.bound",

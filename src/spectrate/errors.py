@@ -1,4 +1,4 @@
-"""The error that a user's mistake raises."""
+"""The error that a user's mistake raises, and warnings."""
 
 
 class InputError(ValueError):
@@ -14,4 +14,22 @@ class InputError(ValueError):
     ... except sr.InputError as error:
     ...     print(error)
     q must be above 1, or the eigenvalues have an infinite sum; got 1
+    """
+
+
+class IgnoredColumnWarning(UserWarning):
+    """A frame's column was left out of the fit, because it is empty or an identifier.
+
+    To silence it, drop the column yourself. The command line says the same in a note.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import polars as pl
+    >>> import spectrate as sr
+    >>> X = pl.DataFrame({"id": range(20), "x": range(20)})
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = sr.AutoKernelRidge("rbf", 1, 0.1).fit(X, X["x"])
+    >>> print(caught[0].message)
+    ignored the column 'id': it only numbers the rows
     """

@@ -88,7 +88,8 @@ def test_new_rows_are_matched_by_name(frame_of):
     ("rows", "message"),
     [
         ({"kind": ["a"]}, "missing columns.*'x'"),
-        ({"x": ["1"], "kind": ["a"]}, "'x' held number values.*category"),
+        ({"x": ["one"], "kind": ["a"]}, "'x': 'one' is not a finite number"),
+        ({"x": [1], "kind": [7]}, "'kind' held category values.*number"),
         ({"x": [np.inf], "kind": ["a"]}, "'x' has infinite"),
         ({"x": [[1.0]], "kind": ["a"]}, "'x' holds"),
     ],

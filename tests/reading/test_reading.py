@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 
 from spectrate import InputError
 from spectrate.reading import ReadOptions, open_table, options, read_table, scratch
+from spectrate.spelling import Spelling
 
 _rng = np.random.default_rng(0)
 CLEAN = pl.DataFrame(
@@ -126,6 +127,8 @@ SPELLINGS = {
     "separator line": "sep=;\n" + text(delimiter=";"),
     "group names": text([["Place", "Size", "Size", "Size", ""], *grid()]),
     "units row": text([HEADER, ["", "m²", "$", "", ""], *ROWS]),
+    "units row of signs": text([HEADER, ["", "-", "$", "-", ""], *ROWS]),
+    "fenced": "```csv\n" + text() + "```\n",
     "empty rows": text([[], HEADER, *ROWS[:5], [], [""] * 5, ["  "], *ROWS[5:], [""] * 5]),
     "empty columns": text([["", *row[:2], "", *row[2:], ""] for row in grid()]),
     "trailing separators": text([HEADER, *([*row, ""] for row in ROWS)]),
@@ -208,11 +211,11 @@ def test_odd_headers(read, header):
         ),
         (
             ["2024-01-01T01:00:00+01:00", "2024-01-01T00:00:00Z"],
-            [dt.datetime(2024, 1, 1, tzinfo=dt.UTC)] * 2,
+            [dt.datetime(2024, 1, 1)] * 2,
         ),
         (
             ["2024-01-01 05:30+0530", "2023-12-31 23:00 -01"],
-            [dt.datetime(2024, 1, 1, tzinfo=dt.UTC)] * 2,
+            [dt.datetime(2024, 1, 1)] * 2,
         ),
         (["20240131"], [dt.datetime(2024, 1, 31)]),
         (["45322.5"], [dt.datetime(2024, 1, 31, 12)]),
@@ -324,9 +327,78 @@ def test_limits_on_what_a_file_unpacks_to(read, monkeypatch):
 
 def test_a_column_left_out_cannot_fail_and_a_stated_kind_is_kept(saved):
     table = open_table(saved("code,size,note\n007,1,5\n12,2,6\n12,3,oops\n"))
-    frame = table.typed({"code": "category", "size": None}).collect()
+    frame = table.typed({"code": Spelling("category"), "size": Spelling()}).collect()
     assert frame.rows() == [("007", 1), ("12", 2), ("12", 3)]
 
 
 def test_an_unnamed_column_that_fills_up_late_is_kept(read):
     assert read("a,\n" + "1.5,\n" * 1100 + "2.5,7\n" * 1200)["column 2"].count() == 1200
+
+
+SALES = [[f"shop {k}", 3 + k * k % 7, 10 + k**3 % 11] for k in range(12)]
+
+
+def summary(label, rows, function):
+    return [label, *(round(function([row[at] for row in rows]), 2) for at in (1, 2))]
+
+
+NOT_DATA = {
+    "comments": [*[["# A remark", ' on 5" pipes']] * 700, ["shop", "a", "b"], *SALES],
+    "comment between rows": [["shop", "a", "b"], *SALES[:6], ["# a", "b", "c", "d"], *SALES[6:]],
+    "header and units again": [
+        *(head := [["shop", "a", "b"], ["", "kg", "m"]]),
+        *SALES[:6],
+        *head,
+        *SALES[6:],
+    ],
+    "subtotals": [
+        ["shop", "a", "b"],
+        *SALES[:5],
+        summary("North total", SALES[:5], sum),
+        summary("Mean", SALES[:5], np.mean),
+        *SALES[5:],
+        summary("South total", SALES[5:], sum),
+        summary("Mean", SALES[5:], np.mean),
+        summary("Grand Total", SALES, sum),
+    ],
+    "footnote": [["shop", "a", "b"], *SALES, ["Source", "our survey", "revised"]],
+}
+
+
+@pytest.mark.parametrize("case", NOT_DATA)
+def test_what_is_not_data_is_skipped_and_told(saved, case):
+    table = open_table(saved(text(NOT_DATA[case])))
+    frame = table.typed(dict.fromkeys(table.names, Spelling())).collect()
+    assert (frame.columns, frame.rows()) == (["shop", "a", "b"], list(map(tuple, SALES)))
+    assert table.notes[0].startswith("Skipped line")
+
+
+@pytest.mark.parametrize("label", ["Average", "Total Wine", "# 5"])
+def test_labels_that_only_sound_like_summaries_are_data(read, label):
+    rows = [[label if k % 4 == 3 else row[0], *row[1:]] for k, row in enumerate(SALES)]
+    assert len(read(text([["shop", "a", "b"], *rows]))) == len(SALES)
+
+
+def test_remarks_beside_and_among_aligned_columns(read):
+    content = "x y\n1 2.5\nSite moved in May\n3 4.5 Provisional value\n5 6.5 *\n7 8.5\n9 1\n2 2\n"
+    assert read(content)["y"].to_list() == [2.5, 4.5, 6.5, 8.5, 1, 2]
+    with pytest.raises(InputError, match="line 9 has 3 cells"):
+        read(content + "1 2 3\n")
+
+
+@pytest.mark.parametrize("cells", [["1,5", "2,25"], ["1,5", "7", "NA", "1.234,5"]])
+def test_one_column_with_decimal_commas(read, cells):
+    frame = read("\n".join(["Weight in kg", *cells]))
+    assert (frame.columns, frame[0, 0]) == (["Weight in kg"], 1.5)
+
+
+def test_a_cell_merged_downwards_holds_its_value(read):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        book.add_worksheet("empty")
+        sheet = book.add_worksheet("data")
+        sheet.write_row("C2", ["batch", "x"])
+        sheet.write_column("D3", range(5))
+        sheet.merge_range("C3:C4", "first")
+        sheet.merge_range("C6:C7", "second")
+    assert read(out.getvalue())["batch"].to_list() == ["first", "first", None, "second", "second"]

@@ -11,7 +11,7 @@ from typing import NoReturn
 import spectrate
 from spectrate.atomic import exiting_cleanly
 from spectrate.cli.terminal import escaped, escaping_output
-from spectrate.errors import InputError
+from spectrate.errors import IgnoredColumnWarning, InputError
 
 COMMANDS = {
     "demo": "forecast the error on a bundled table, then check the forecast",
@@ -38,6 +38,7 @@ def _run(arguments: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"note: {message}", file=sys.stderr)
+            warnings.simplefilter("ignore", IgnoredColumnWarning)  # The table's notes say so.
             arguments.run(arguments)
     except (InputError, OSError) as error:
         print(f"spectrate {arguments.command}: {_cause(error)}", file=sys.stderr)

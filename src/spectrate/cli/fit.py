@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from spectrate.cli.hardware import add_hardware_arguments, connected, with_uploaded
+from spectrate.cli.new_rows import respelt
 from spectrate.cli.outputs import check_output
 from spectrate.cli.tables import (
     TrainingTable,
@@ -23,6 +24,7 @@ from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.reading.names import column
 from spectrate.rows.split import LATEST_SHARE
 from spectrate.spelling import quoted
+from spectrate.storage.file import write_record
 
 _FEWEST_LATEST_ROWS, _MOST_LATEST_ROWS = 5, 20_000
 
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     with connected(arguments.scheduler):
         table = load_table(arguments, time=arguments.time, weight=arguments.weight)
         table = replace(table, on_cluster=arguments.scheduler is not None)
-        _fit(model, table).save(arguments.output)
+        write_record(arguments.output, respelt(_fit(model, table)._calibrated(), table.spellings))
         summary = _summarise(model, table) | {"model": arguments.output}
     print(json.dumps(summary, indent=2) if arguments.json else "\n".join(_describe(summary)))
 

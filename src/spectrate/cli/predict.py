@@ -12,18 +12,16 @@ import polars as pl
 from spectrate.backends import Backend, backend_for
 from spectrate.cli.advice import count_of, tell
 from spectrate.cli.hardware import add_hardware_arguments, cluster_map, connected
+from spectrate.cli.new_rows import read_new_rows
 from spectrate.cli.outputs import refuse_overwriting
-from spectrate.cli.tables import add_file_arguments, open_file
-from spectrate.encoding import Encoding
+from spectrate.cli.tables import add_file_arguments
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.fitting.inputs import encoded
 from spectrate.progress import progress
-from spectrate.reading import Table
 from spectrate.reading.damage import refusing_damage
-from spectrate.reading.names import find_name, match_columns
 from spectrate.reading.writing import check_output_name, write_table
-from spectrate.spelling import fold, quoted
+from spectrate.spelling import quoted
 from spectrate.storage.file import read_record
 
 _BATCH_CELLS = 4_000_000
@@ -50,48 +48,16 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--interval is for regression, and this model is a classifier")
     if level is not None and fitted.intervals is None:
         raise InputError(f"--interval needs left-out errors, and {NOT_VALIDATED}")
-    table = open_file(arguments)
-    dropped = [find_name(name, table.names) for name in arguments.drop]
-    names = [name for name in table.features if name not in dropped]
-
-    encoding = fitted.model.kernel.encoding
-    if encoding is None:
-        features = _by_position(table, names, fitted.model.kernel.n_features)
-        sources = dict(zip(names, names, strict=True))
-    else:
-        features, sources = _by_name(table, names, encoding)
-    tell(*table.notes)
+    rows = read_new_rows(arguments, fitted)
     with connected(arguments.scheduler):
         apply = map if arguments.scheduler is None else cluster_map
-        predict = partial(_predict_batch, fitted, backend_for(arguments.device), level)
-        added = _predict(features, partial(apply, predict))
-    parsed = features.rename(sources)
-    write_table(arguments.output, table, leave_out=dropped, parsed=parsed, added=added)
+        predict = partial(_predict_batch, rows.fitted, backend_for(arguments.device), level)
+        added = _predict(rows.features, partial(apply, predict))
+    write_table(
+        arguments.output, rows.table, leave_out=rows.dropped, parsed=rows.parsed, added=added
+    )
     if arguments.output != "-":
         print(f"Wrote {count_of(len(added), 'row')} to {arguments.output}.")
-
-
-def _by_name(
-    table: Table, names: list[str], encoding: Encoding
-) -> tuple[pl.LazyFrame, dict[str, str]]:
-    """The features under the model's names, and the file's name for each."""
-    sources = match_columns(
-        encoding.inputs, encoding.required, names, table.names, table.has_header
-    )
-    if any(not table.has_header and name != source for name, source in sources.items()):
-        tell("The file has no header, so its columns are taken as the model's features, in order.")
-    kinds, table.labels = encoding.kinds, set(map(fold, encoding.labels))
-    features = table.typed({source: kinds[name] for name, source in sources.items()})
-    return features.rename({source: name for name, source in sources.items()}), sources
-
-
-def _by_position(table: Table, names: list[str], width: int) -> pl.LazyFrame:
-    if len(names) != width:
-        raise InputError(
-            f"the model was fitted on {width} unnamed columns, and the file has {len(names)}: "
-            "give it those alone, in order (--drop leaves one out)"
-        )
-    return table.typed(dict.fromkeys(names, "number")).cast(pl.Float64)
 
 
 def _predict(features: pl.LazyFrame, on_batches: Callable[..., Iterator[Any]]) -> pl.DataFrame:

@@ -1,37 +1,39 @@
 """The options and the reading that every command on a table shares."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+import polars.selectors as cs
 
 from spectrate.arrays import Vector
 from spectrate.cli.advice import count_of, suggest_logarithm, tell, tell_columns, warn_of_leaks
 from spectrate.encoding import Encoding
+from spectrate.encoding.codes import missing_codes
 from spectrate.errors import InputError
 from spectrate.reading import ReadOptions, Table, open_table
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column, find_name
 from spectrate.reading.scratch import LARGEST_IN_MEMORY
-from spectrate.spelling import quoted
+from spectrate.spelling import Spelling, listed, quoted
 
 _SAMPLE_CELLS = 2_000_000
-_TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xls", ".xlsx", ".parquet", ".pq", ".npz")
 
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """The rows that have a target, and the part that each column plays."""
+    """The rows that have a target, and the part that each column plays.
+
+    `rows` holds values. `spellings` says how the file wrote them, for a saved model to remember.
+    """
 
     rows: pl.LazyFrame
     n_rows: int
     kinds: dict[str, str]
+    spellings: dict[str, Spelling]
     target_name: str
     group_name: str | None
     time_name: str | None
@@ -48,10 +50,8 @@ class TrainingTable:
         return self.values(self.target_name).to_numpy()
 
     @cached_property
-    def groups(self) -> NDArray[Any] | None:
-        if self.group_name is None:
-            return None
-        return self.values(self.group_name).to_numpy()
+    def groups(self) -> pl.Series | None:
+        return None if self.group_name is None else self.values(self.group_name)
 
     def values(self, name: str) -> pl.Series:
         return self.rows.select(column(name)).collect().to_series()
@@ -69,6 +69,7 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     add("--header-row", metavar="N", type=_row_number, help="the row of names, from 1; 0 for none")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y")
+    add("--missing", metavar="CODE", action="append", default=[], help="a cell that means a gap")
     add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251 or shift_jis")
 
 
@@ -89,6 +90,7 @@ def open_file(arguments: argparse.Namespace) -> Table:
         decimal=arguments.decimal,
         date_format=arguments.date_format,
         encoding=arguments.encoding,
+        missing=tuple(code.strip() for code in arguments.missing),
     )
     return open_table(arguments.file, options)
 
@@ -114,10 +116,10 @@ def load_table(
     features = [name for name in file.features if name not in (*dropped, target, group, weight)]
 
     stated = {name: "category" for name in (*labels, group) if name}
-    rows = file.typed({name: stated.get(name) for name in (*features, *roles)})
+    rows = file.typed({name: Spelling(stated.get(name)) for name in (*features, *roles)})
+    rows = rows if arguments.missing else _without_codes(rows, target, file.notes)
     rows, n_rows, skipped = _with_target(rows, target, arguments.log_target)
     _check_time_and_weight(rows, time, weight)
-    rows = rows if group is None else _with_groups_numbered(rows, group)
     sample = sampled(rows, n_rows, _SAMPLE_CELLS // max(len(features), 1)).collect()
     encoding = Encoding.learn(sample[features], total_rows=n_rows)
     if not encoding.required:
@@ -131,7 +133,10 @@ def load_table(
     if not arguments.log_target:
         suggest_logarithm(sample[target])
     is_large = file.size > LARGEST_IN_MEMORY
-    return TrainingTable(rows, n_rows, encoding.kinds, target, group, time, weight, is_large)
+    spellings = {name: replace(each, learned=True) for name, each in file.spellings.items()}
+    return TrainingTable(
+        rows, n_rows, encoding.kinds, spellings, target, group, time, weight, is_large
+    )
 
 
 def sampled(rows: pl.LazyFrame, n_rows: int, most: int) -> pl.LazyFrame:
@@ -143,30 +148,29 @@ def sampled(rows: pl.LazyFrame, n_rows: int, most: int) -> pl.LazyFrame:
     return rows.with_row_index(ROW).filter(is_chosen).drop(ROW)
 
 
-def refuse_overwriting(output: str | Path, *inputs: str | Path) -> None:
-    """Refuse, before any work, an output that is an input or that cannot be written."""
-    path = Path(output)
-    for source in (Path(each) for each in inputs if Path(each).exists()):
-        if path.exists() and path.samefile(source):
-            raise InputError(f"{output} is an input, which is never overwritten")
-        if source.resolve() in path.resolve().parents:
-            raise InputError(f"{output} lies inside the input folder {source}")
-    if path.is_dir():
-        raise InputError(f"{output} is a folder: name a file")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
-
-
-def refuse_table_name(output: str) -> None:
-    """For a model or a report a table's name is a slip, which could cost the user that table."""
-    if output == "-" or Path(output).suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(f"what this writes is not a table, so name it other than {output!r}")
-
-
 def _row_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError("must be a row's number from 1, or 0 for no header")
     return int(text)
+
+
+def _without_codes(rows: pl.LazyFrame, target: str, notes: list[str]) -> pl.LazyFrame:
+    """Gaps for the target's codes. A mistake here costs rows, where a feature gains a flag."""
+    values = rows.select(column(target)).collect().to_series()
+    if not values.dtype.is_numeric():
+        return rows
+    numbers = values.drop_nulls().drop_nans().cast(pl.Float64).to_numpy()
+    if not (likely := missing_codes(numbers)):
+        return rows
+    lowest = rows.select((cs.numeric() - cs.by_name(target)).min().cast(pl.Float64)).collect()
+    sure = missing_codes(numbers, cautious=True)
+    codes = [code for code in likely if code in sure or any(float(code) == c[0] for c in lowest)]
+    if codes:
+        notes.append(
+            f"Took {listed(codes)} in {quoted(target)} for a gap. If it is real, give --missing ''."
+        )
+    is_code = column(target).is_in(pl.Series(list(map(float, codes))).cast(values.dtype).implode())
+    return rows.with_columns(pl.when(~is_code).then(column(target)))
 
 
 def _with_target(
@@ -177,7 +181,8 @@ def _with_target(
     if not values.count():
         raise InputError(f"the target {quoted(name)} is empty")
     if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
-        example = quoted(str(values.drop_nulls().first()))
+        text = values.drop_nulls().cast(pl.String)
+        example = quoted(text[text.cast(pl.Float64, strict=False).is_null().arg_max() or 0])
         raise InputError(f"the target {quoted(name)} must hold numbers, not text such as {example}")
     target = column(name).cast(pl.Float64).fill_nan(None)
     values = values.to_frame().select(target).to_series()
@@ -220,12 +225,3 @@ def _check_time_and_weight(rows: pl.LazyFrame, time: str | None, weight: str | N
         gap = column(name).to_physical().cast(pl.Float64).fill_nan(None).is_null()
         if gaps := rows.select(gap.sum()).collect().item():
             raise InputError(f"{option} {quoted(name)} is empty in {count_of(gaps, 'row')}")
-
-
-def _with_groups_numbered(rows: pl.LazyFrame, group: str) -> pl.LazyFrame:
-    """Groups in the order that Python would sort them. A row with no group is tied to no other."""
-    label = column(group).cast(pl.String)
-    distinct = rows.select(label.unique().drop_nulls()).collect()
-    labels = distinct.sort(label.cast(pl.Float64, strict=False), label).to_series()
-    number = label.replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
-    return rows.with_columns(number.fill_null(len(labels) + pl.int_range(pl.len())))

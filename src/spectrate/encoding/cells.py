@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import compress
@@ -15,8 +15,8 @@ import narwhals as nw
 import numpy as np
 
 from spectrate.arrays import Indices, Vector
-from spectrate.encoding.zones import on_clock, zone_of
 from spectrate.errors import InputError
+from spectrate.spelling import VARIOUS_OFFSETS, Spelling, offset_of, quoted, zone_of
 
 Series: TypeAlias = nw.Series[Any]
 
@@ -34,15 +34,19 @@ _PLAIN_TYPES = {
 }
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
+_UNKNOWN = Spelling()
 
 
 @dataclass(frozen=True)
 class Measures:
     """Numbers, with NaN for a gap. Dates count days from 1970; times and durations count days."""
 
-    kind: str
+    spelling: Spelling
     values: Vector
-    zone: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.spelling.kind)
 
     @property
     def empty(self) -> bool:
@@ -118,8 +122,42 @@ def numbers_of(frame: Any) -> dict[str, Vector] | None:
     return numbers if len(numbers) == values.shape[1] else None
 
 
-def read_cells(name: str, series: Series, zone: str | None = None) -> Cells:
-    """The column's contents. Dates with a time zone read as a clock in `zone`, or their own."""
+def read_cells(name: str, series: Series, known: Spelling = _UNKNOWN) -> Cells:
+    """The column's contents, with text read as in a file, and as far as its spelling is `known`."""
+    cells = _declared(name, series, known.zone)
+    if isinstance(cells, Labels):
+        # A categorical type says that these are labels, whatever they look like.
+        are_labels = known.kind is None and series.dtype in (nw.Categorical, nw.Enum)
+        return cells if are_labels or known.kind == "category" else _parsed(cells, known)
+    if known.learned and cells.kind == known.kind and not cells.empty:
+        _refuse_conflict(name, cells, known)
+    return cells
+
+
+def _refuse_conflict(name: str, cells: Measures, known: Spelling) -> None:
+    zone = cells.spelling.zone
+    if known.needs_unit and np.nan_to_num(cells.values).any():
+        now = f"bare numbers: give them as text with {quoted(known.unit)}"
+    elif (zone and known.zone is None) or (zone is None and known.zone == VARIOUS_OFFSETS):
+        now = f"dates in the zone {zone}" if zone else "dates with no time zone"
+    else:
+        return
+    raise InputError(f"column {quoted(name)} held {known.noun} in training, but now holds {now}")
+
+
+def _parsed(cells: Labels, known: Spelling) -> Cells:
+    from spectrate.encoding import text
+
+    native = cells.series.to_native()
+    if not cells.series.implementation.is_polars():
+        native = text.gathered(cells.labels, cells.codes)
+    values, spelling, _ = text.parsed(cells.name, native, known)
+    typed = _declared(cells.name, nw.from_native(values, series_only=True), None)
+    return replace(typed, spelling=spelling) if isinstance(typed, Measures) else typed
+
+
+def _declared(name: str, series: Series, zone: str | None) -> Cells:
+    """The column as its type has it. `zone` is that of the dates in training, if known."""
     dtype, native = series.dtype, series.to_native()
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _measures(name, "boolean" if dtype == nw.Boolean else "number", _floats(series))
@@ -128,9 +166,9 @@ def read_cells(name: str, series: Series, zone: str | None = None) -> Cells:
         return _zoned(*_utc_and_clock(series), str(described), zone)
     if dtype in (nw.Datetime, nw.Date):
         moments = series.cast(nw.Datetime("us")) if dtype == nw.Date else series
-        return Measures("date", _days(moments.to_numpy()))
+        return _naive(moments.to_numpy(), zone)
     if dtype == nw.Duration:
-        return Measures("duration", series.to_numpy() / _DAY)
+        return Measures(Spelling("duration"), series.to_numpy() / _DAY)
     if str(native.dtype) == "string_view[pyarrow]":  # pandas can hold these, and do little else.
         return Labels(name, _as_text(name, native.array.__arrow_array__().to_pylist()))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -151,20 +189,26 @@ def _days(moments: Any) -> Vector:
     return np.asarray((moments - _EPOCH) / _DAY)
 
 
+def _naive(clock: Any, zone: str | None) -> Measures:
+    return Measures(Spelling("date"), _days(clock - np.timedelta64(offset_of(zone))))
+
+
 def _utc_and_clock(series: Series) -> tuple[Any, Any]:
-    dates = series.to_native().dt
+    native = series.to_native()
     if series.implementation.is_pandas_like():
-        both = dates.tz_convert("UTC").dt.tz_localize(None), dates.tz_localize(None)
-        utc, clock = (nw.from_native(part, series_only=True) for part in both)
+        both = native.dt.tz_convert("UTC").dt.tz_localize(None), native.dt.tz_localize(None)
     else:
-        utc = dates.convert_time_zone("UTC").dt.replace_time_zone(None)
-        clock = dates.replace_time_zone(None)
-    return utc.to_numpy().astype("M8[us]"), clock.to_numpy().astype("M8[us]")
+        utc = native.dt.convert_time_zone("UTC")
+        both = utc.dt.replace_time_zone(None), native.dt.replace_time_zone(None)
+    utc, clock = (nw.from_native(part, series_only=True).to_numpy() for part in both)
+    return utc.astype("M8[us]"), clock.astype("M8[us]")
 
 
 def _zoned(utc: Any, clock: Any, described: str, zone: str | None) -> Measures:
+    from spectrate.encoding.text import on_clock
+
     zone = zone or zone_of(described, np.unique((clock - utc)[~np.isnat(utc)]).tolist())
-    return Measures("date", _days(on_clock(utc, zone)), zone)
+    return Measures(Spelling("date", zone=zone), _days(on_clock(utc, zone)))
 
 
 def _as_text(name: str, values: Iterable[Any]) -> Series:
@@ -175,7 +219,7 @@ def _as_text(name: str, values: Iterable[Any]) -> Series:
 def _measures(name: str, kind: str, values: Vector) -> Measures:
     if np.isinf(values).any():
         raise InputError(f"column {name!r} has infinite values")
-    return Measures(kind, values)
+    return Measures(Spelling(kind), values)
 
 
 def _distinct(name: str, series: Series) -> tuple[list[Any], Indices]:
@@ -227,6 +271,8 @@ def _objects(name: str, series: Series, zone: str | None) -> Cells:
         clock = np.array([*(value.replace(tzinfo=None) for value in values), None], "M8[us]")
         ahead = np.array([*(value.utcoffset() for value in values), None], "m8[us]")
         return _zoned((clock - ahead)[codes], clock[codes], str(values[0].tzinfo), zone)
+    if kinds == {"date"} and offset_of(zone):
+        return _naive(np.array([*values, None], "M8[us]")[codes], zone)
     return _measures(name, kinds.pop(), np.array([*(x for _, x in measured), np.nan])[codes])
 
 

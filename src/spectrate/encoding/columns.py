@@ -1,7 +1,8 @@
 """How one input column becomes output columns: one class for each treatment."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import TypeAlias
 
@@ -9,13 +10,15 @@ import numpy as np
 
 from spectrate.arrays import Indices, Vector
 from spectrate.encoding.cells import Cells, Labels, Series
+from spectrate.encoding.codes import missing_codes, with_gaps
 from spectrate.errors import InputError
-from spectrate.spelling import NO_LABEL, fold
+from spectrate.spelling import NO_LABEL, Spelling, fold
 
 PERIOD_IN_DAYS = {"season": 365.2425, "weekday": 7.0, "hour": 1.0}
 UNSEEN = -1
 MOST_INDICATORS = 256
 _SORTED_ROWS = 50_000
+_MEASURES = ("number", "boolean", "date", "time", "duration")
 
 # Text is an identifier when it has this many values, and at most this share of its rows repeat one.
 _IDENTIFIER_LEVELS = 10
@@ -29,15 +32,19 @@ class Measured:
     """A number, date, time or duration: its value, its place in any cycles, and its gaps."""
 
     name: str
-    kind: str
+    spelling: Spelling
     fill: float
     flags_gaps: bool
     cycles: tuple[str, ...] = ()
-    zone: str | None = None
 
     def __post_init__(self) -> None:
-        if not np.isfinite(self.fill) or not set(self.cycles) <= set(PERIOD_IN_DAYS):
+        known = self.kind in _MEASURES and set(self.cycles) <= set(PERIOD_IN_DAYS)
+        if not known or not np.isfinite(self.fill):
             raise InputError(f"column {self.name!r} has an invalid encoding")
+
+    @property
+    def kind(self) -> str:
+        return str(self.spelling.kind)
 
     @property
     def names(self) -> list[str]:
@@ -46,6 +53,7 @@ class Measured:
         return [self.name, *(f"{self.name} ({part})" for part in parts)]
 
     def encode(self, values: Vector, keep_new_gaps: bool = False) -> list[Vector]:
+        values = with_gaps(values, self.spelling.codes if self.kind == "number" else [])
         gaps = np.isnan(values)
         if gaps.any() and (self.flags_gaps or not keep_new_gaps):
             values = np.where(gaps, self.fill, values)
@@ -70,6 +78,7 @@ class Category:
     levels: tuple[str, ...]
     ranks: tuple[float, ...] = ()
     kind = "category"
+    spelling = Spelling("category", learned=True)
 
     def __post_init__(self) -> None:
         if len(self.ranks) not in (0, len(self.levels)) or not np.isfinite(self.ranks).all():
@@ -78,7 +87,7 @@ class Category:
     def code(self, label: str) -> int:
         """A label's level. One never seen may still be another spelling of a level."""
         exact, folded = self._lookups
-        return exact[label] if label in exact else folded.get(fold(label), UNSEEN)
+        return exact[label] if label in exact else folded.get(_plainest(label), UNSEEN)
 
     def codes(self, cells: Labels) -> Indices:
         return np.array(list(map(self.code, cells.labels)), dtype=np.int32).take(cells.codes)
@@ -89,11 +98,16 @@ class Category:
     @cached_property
     def _lookups(self) -> tuple[dict[str, int], dict[str, int]]:
         exact = {level: code for code, level in enumerate(self.levels)}
-        folded = {fold(level): code for level, code in exact.items()}
-        # One library reads NA as a gap where another keeps the text.
-        if gaps := [code for level, code in exact.items() if level in NO_LABEL]:
-            folded.setdefault("", gaps[0])
+        folded = {_plainest(level): code for level, code in exact.items()}
+        folded |= {"": exact[""]} if "" in exact else {}
         return exact, folded
+
+
+def _plainest(label: str) -> str:
+    """One spelling for all that libraries make of a label: NA or a blank, and 04, 4 or 4.0."""
+    if re.fullmatch(r"[-+]?[0-9]{1,20}([.,]0+|\.[0-9]{1,6})?", text := fold(label)):
+        return str(Decimal(text.replace(",", ".")).normalize())
+    return "" if label in NO_LABEL else text
 
 
 @dataclass(frozen=True)
@@ -116,8 +130,12 @@ def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Col
         return Ignored(name, "it is empty")
     if isinstance(cells, Labels):
         return _learn_category(name, cells, one_hot)
-    has_gaps = bool(np.isnan(cells.values).any())
-    values = cells.values[~np.isnan(cells.values)] if has_gaps else cells.values
+    values = cells.values[~np.isnan(cells.values)] if np.isnan(cells.values).any() else cells.values
+    spelling = replace(cells.spelling, learned=True)
+    if cells.kind == "number" and (codes := missing_codes(values)):
+        spelling = spelling.with_missing(codes)
+        values = values[~np.isnan(with_gaps(values, spelling.codes))]
+    has_gaps = len(values) < len(cells.values)
     if _IDENTIFIER_NAME.fullmatch(name) and _numbers_the_rows(np.unique(values), len(cells.values)):
         return Ignored(name, "it only numbers the rows")
     cycles = _cycles(np.unique(values)) if cells.kind == "date" else ()
@@ -127,7 +145,7 @@ def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Col
         values = np.random.default_rng(0).choice(values, _SORTED_ROWS)
     ordered = np.sort(values)
     median = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
-    return Measured(name, cells.kind, float(median), has_gaps, cycles, cells.zone)
+    return Measured(name, spelling, float(median), has_gaps, cycles)
 
 
 def _is_identifier(text: Series, share: float) -> bool:

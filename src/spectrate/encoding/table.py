@@ -1,8 +1,11 @@
 """The encoding of a whole frame: learned once, then applied to any rows."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from types import FrameType
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from spectrate.arrays import Matrix
 from spectrate.encoding.cells import (
     Cells,
+    Labels,
     Measures,
     Series,
     columns_of,
@@ -26,8 +30,8 @@ from spectrate.encoding.columns import (
     Measured,
     learn_column,
 )
-from spectrate.errors import InputError
-from spectrate.spelling import listed
+from spectrate.errors import IgnoredColumnWarning, InputError
+from spectrate.spelling import Spelling, listed
 from spectrate.threads import threaded_map
 
 _FEW_ROWS = 1000
@@ -72,7 +76,7 @@ class Encoding:
         With `keep_new_gaps`, a gap in a column that had none in training stays NaN, for `filled`.
         """
         numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else None
-        if numbers and all(c.kind == "number" and c.name in numbers for c in self._used):
+        if numbers and self._takes_bare_numbers and all(c.name in numbers for c in self._used):
             return self._encode([numbers[c.name] for c in self._used], len(frame), keep_new_gaps)
         given = columns_of(frame)
         if missing := [name for name in self.required if name not in given]:
@@ -93,6 +97,23 @@ class Encoding:
             for column in self._used
             if isinstance(column, Category)
         }
+
+    def respelt(self, spellings: Mapping[str, Spelling]) -> Self:
+        """The same encoding of measures that are spelt so. Their codes for gaps all stay."""
+
+        def respell(column: Column) -> Column:
+            if not isinstance(column, Measured) or column.name not in spellings:
+                return column
+            old, new = column.spelling, spellings[column.name]
+            spelling = replace(new, kind=old.kind) if new.kind else old
+            return replace(column, spelling=spelling.with_missing(new.missing + old.missing))
+
+        return replace(self, columns=tuple(map(respell, self.columns)))
+
+    @property
+    def spellings(self) -> dict[str, Spelling]:
+        """How each required input was written in training."""
+        return {column.name: column.spelling for column in self._used}
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -137,9 +158,10 @@ class Encoding:
                     notes.append(f"Ignored {name!r}: {reason}.")
                 case Category(name, levels) if self.one_hot and len(levels) == MOST_INDICATORS:
                     notes.append(f"Kept the {len(levels)} commonest values of {name!r}.")
-                case Measured(name, kind, _, flags_gaps, cycles):
+                case Measured(name, spelling, _, flags_gaps, cycles):
                     gappy += [name] * flags_gaps
-                    if kind == "date" and cycles:
+                    notes += [f"Read {name!r} as {spelling.note}."] if spelling.note else []
+                    if spelling.kind == "date" and cycles:
                         notes.append(f"Read {name!r} as elapsed days, {', '.join(cycles)}.")
         if gappy:
             notes.append(f"Filled gaps with a middle value, and flagged them: {listed(gappy)}.")
@@ -148,6 +170,10 @@ class Encoding:
     @cached_property
     def _used(self) -> list[Measured | Category]:
         return [column for column in self.columns if not isinstance(column, Ignored)]
+
+    @cached_property
+    def _takes_bare_numbers(self) -> bool:
+        return all(c.kind == "number" and not c.spelling.needs_unit for c in self._used)
 
     @cached_property
     def _outputs(self) -> list[tuple[str, int]]:
@@ -199,7 +225,21 @@ def _study(frame: Any, one_hot: bool, share: float) -> list[tuple[Column, Cells]
         cells = read_cells(*named)
         return learn_column(named[0], cells, share=share, one_hot=one_hot), cells
 
-    return _map(study, columns_of(frame).items(), len(frame))
+    studied = _map(study, columns_of(frame).items(), len(frame))
+    for column, _ in studied:
+        if isinstance(column, Ignored):
+            message = f"ignored the column {column.name!r}: {column.reason}"
+            warnings.warn(message, IgnoredColumnWarning, stacklevel=_depth_of_user())
+    return studied
+
+
+def _depth_of_user() -> int:
+    """The `stacklevel` of the nearest caller outside this package."""
+    caller: FrameType | None = sys._getframe(1)
+    depth = 1
+    while caller and caller.f_globals.get("__name__", "").startswith("spectrate."):
+        caller, depth = caller.f_back, depth + 1
+    return depth
 
 
 def _map(job: Callable[[Item], Result], items: Iterable[Item], n_rows: int) -> list[Result]:
@@ -215,9 +255,14 @@ def _values(column: Column, cells: Cells) -> Values:
 
 
 def _read_as(column: Measured | Category, series: Series) -> Values:
-    cells = read_cells(column.name, series, column.zone if isinstance(column, Measured) else None)
+    cells = read_cells(column.name, series, column.spelling)
     if cells.kind == column.kind or {cells.kind, column.kind} == {"number", "boolean"}:
         return _values(column, cells)
+    if isinstance(column, Category) and not cells.empty:
+        # Levels that look like numbers, truth values or dates may come as those.
+        codes = column.codes(Labels(column.name, series))
+        if (codes != UNSEEN).any() or any(level[:1].isdigit() for level in column.levels):
+            return codes
     if not cells.empty:
         raise InputError(
             f"column {column.name!r} held {column.kind} values when the model was fitted, "

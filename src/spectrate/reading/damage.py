@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
@@ -17,6 +18,7 @@ _DAMAGE = (
     gzip.BadGzipFile,
     pl.exceptions.PanicException,
     pl.exceptions.PolarsError,
+    ParseError,
     zipfile.BadZipFile,
     zlib.error,
 )

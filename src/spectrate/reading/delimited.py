@@ -16,7 +16,7 @@ import clevercsv
 import polars as pl
 
 from spectrate.errors import InputError
-from spectrate.reading.layout import HEAD_ROWS, Layout, find_layout
+from spectrate.reading.layout import COMMENT, HEAD_ROWS, Layout, find_layout, is_word, read_head
 from spectrate.reading.options import LONGEST_CELL, LONGEST_LINE, ReadOptions
 from spectrate.reading.scratch import hold, scratch_file
 from spectrate.reading.table import Table
@@ -27,6 +27,7 @@ _GARBLED = 0.2
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _REFUSALS = (pl.exceptions.ComputeError, pl.exceptions.SchemaError)
 _SAMPLE_LINES, _SAMPLE_WIDTH = 30, 400
+_ONE_NUMBER = re.compile(r"\W*\d[\d.]*(,[\d.]+)?( ?[^\d\s,;|]+)?|[^\d\s,;|]*")
 _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d\d?:\d\d)")
 
 
@@ -71,16 +72,15 @@ class _Loader:
 
     text: _Text
     layout: Layout
-    looks_regular: bool
+    lines_above: int | None  # None if the file is seen to be irregular.
+    notes: list[str]
     mended: Path | None = None
 
     def __call__(self, floats: Collection[str]) -> pl.LazyFrame:
-        if self.mended is None and self.looks_regular:
+        if self.mended is None and self.lines_above is not None:
             with suppress(*_REFUSALS):
-                return self._read(
-                    self.text.path, self.text.separator, self.layout.first_row, floats
-                )
-        self.mended = self.mended or _regular_copy(self.text, self.layout)
+                return self._read(self.text.path, self.text.separator, self.lines_above, floats)
+        self.mended = self.mended or _regular_copy(self.text, self.layout, self.notes)
         return self._read(self.mended, ",", 0, floats)
 
     def _read(self, path: Path, separator: str, skip: int, floats: Collection[str]) -> pl.LazyFrame:
@@ -90,7 +90,7 @@ class _Loader:
             path,
             has_header=False,
             separator=separator,
-            skip_rows=skip,
+            skip_lines=skip,
             missing_columns="insert",
             glob=False,
         )
@@ -106,17 +106,19 @@ class _Loader:
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text = _Text(path, _encoding(path, options.encoding))
     text = replace(text, separator=_separator(text))
-    records = list(islice(text.records(), HEAD_ROWS + (options.header_row or 0)))
-    layout = find_layout(records, options.header_row)
+    layout, records = find_layout(text.records(), options.header_row)
+    lines_above = sum(1 + "".join(record).count("\n") for record in records[: layout.first_row])
+    notes: list[str] = []
     encoding = "" if text.encoding.startswith("utf") else f", {text.encoding}"
     return Table(
-        _Loader(text, layout, _is_regular(text, records[: layout.first_row])),
+        _Loader(text, layout, lines_above if _is_regular(text) else None, notes),
         layout.data_of(records),
         options,
         layout,
         size=path.stat().st_size,
         origin=f"separated by {_SEPARATORS[text.separator]}{encoding}",
         unit="line",
+        notes=notes,
         point_is_usual=text.separator in ", ",
     )
 
@@ -153,13 +155,23 @@ def _bounded_lines(file: TextIO) -> Iterator[str]:
         if len(line) == LONGEST_LINE:
             raise InputError(f"line {number} is over the limit of {LONGEST_LINE:,} characters")
         line = line.removeprefix("\ufeff").replace("\0", "")
+        line = line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
         yield line if line.endswith("\n") else line + "\n"
 
 
 def _separator(text: _Text) -> str:
-    lines = [_condensed(line) for line in islice(filter(str.strip, text.lines()), _SAMPLE_LINES)]
-    if not lines:
+    head, start = read_head(filter(str.strip, text.lines()), str, HEAD_ROWS)
+    if not head:
         raise InputError("the file is empty")
+    # The first line may be the header. Further in, a preamble is over and no footer has begun.
+    middle = start + max(1, (len(head) - start - _SAMPLE_LINES) * 2 // 3)
+    lines = [_condensed(line) for line in [head[start], *head[middle:][:_SAMPLE_LINES]]]
+    if (
+        not re.search("[,;|\t]", lines[0])
+        and is_word(lines[0])
+        and all(map(_ONE_NUMBER.fullmatch, lines[1:]))
+    ):
+        return ";"  # One column, with decimal commas.
     candidates = _possible_separators(lines[0], lines[len(lines) // 2 :])
     if len(candidates) < 2:
         return candidates[0] if candidates else ","
@@ -189,31 +201,45 @@ def _possible_separators(first: str, rows: list[str]) -> list[str]:
     return found
 
 
-def _is_regular(text: _Text, skipped: list[list[str]]) -> bool:
+def _is_regular(text: _Text) -> bool:
     """Whether the file begins as Polars needs: UTF-8, no padding, no bare carriage return."""
     if text.encoding != "utf_8" or text.separator == " ":
-        return False
-    # In skipping rows, Polars takes any quote for an opening one, and would skip data too.
-    if any('"' in cell for record in skipped for cell in record):
         return False
     with text.path.open("rb") as file:
         return not re.search(rb'\r[^\n]|\0|[,;\t|] +"', file.read(2**16))
 
 
-def _regular_copy(text: _Text, layout: Layout) -> Path:
+def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
     """The data rows as standard CSV, all of the header's width."""
-    copy, width = scratch_file(), len(layout.names)
+    copy, width, aligned = scratch_file(), len(layout.names), text.separator == " "
+    remarked = []
     with copy.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         for line, record in islice(enumerate(text.records(), start=1), layout.first_row, None):
             if len(record) != width:
+                joined = " ".join(record)
+                is_prose = (
+                    aligned
+                    and layout.measured
+                    and not re.search(r"(?<!\S)\W*\d[\W\d]*(?!\S)", joined)
+                )
+                if joined.strip() and (is_prose or joined[:2] in ("#", "# ")):
+                    record = [f"# {joined}"]
+                elif aligned and record[width:] and _is_remark(*record[width - 1 : width + 1]):
+                    remarked.append(line)
                 # Between aligned spaces a blank leaves no trace, so later cells would shift left.
-                shifted = text.separator == " " and 0 < len(record) < width
-                if shifted or "".join(record[width:]).strip():
+                elif (aligned and 0 < len(record) < width) or "".join(record[width:]).strip():
                     raise InputError(
                         f"line {line} has {len(record)} cells, but the table has {width} columns: "
                         "look for a stray or missing separator, or give --header-row"
                     )
                 record = record[:width] + [""] * (width - len(record))
             writer.writerow(record)
+    if remarked:
+        notes.append(f"Skipped remarks after the last column, the first on line {remarked[0]}.")
     return copy
+
+
+def _is_remark(last: str, beyond: str) -> bool:
+    """A stray space within a row pushes a measure out of it, or else leaves a word at its end."""
+    return not is_word(last) and not any(map(str.isdigit, beyond))

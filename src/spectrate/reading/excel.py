@@ -3,12 +3,15 @@
 import re
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import fastexcel
+import numpy as np
 import polars as pl
 
+from spectrate.arrays import Indices
 from spectrate.errors import InputError
-from spectrate.reading.layout import HEAD_ROWS, find_layout
+from spectrate.reading.layout import find_layout
 from spectrate.reading.names import find_name
 from spectrate.reading.options import LARGEST_SHEET, ReadOptions, check_width
 from spectrate.reading.table import Table
@@ -19,10 +22,15 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
     _check_extents(path)
     workbook = fastexcel.read_excel(path.read_bytes())
     sheet = _choose_sheet(workbook, options.sheet)
-    cells = _cells(workbook, sheet)
-    head = cells.head(HEAD_ROWS + (options.header_row or 0)).fill_null("")
-    records = [list(row) for row in head.rows()]
-    layout = find_layout(records, options.header_row)
+    cells, left = _cells(workbook, sheet)
+    sources: dict[int, Indices] = {}
+    for index, top, bottom in _merged_ranges(path, sheet):
+        if index - left not in sources:
+            sources[index - left] = np.arange(len(cells))
+        sources[index - left][top - 1 : bottom] = top - 1
+    cells = pl.DataFrame([c[sources[at]] if at in sources else c for at, c in enumerate(cells)])
+    spelt = ([cell or "" for cell in row] for row in cells.iter_rows())
+    layout, records = find_layout(spelt, options.header_row)
     cells.columns = layout.names
     rows = cells.slice(layout.first_row).lazy()
     origin = f"sheet {quoted(sheet)}"
@@ -45,8 +53,26 @@ def _check_extents(path: Path) -> None:
             with archive.open(name) as sheet:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(2**12))
             if corner:
-                width = sum((c - 64) * 26**place for place, c in enumerate(reversed(corner[1])))
-                _check_size(width, int(corner[2]))
+                _check_size(_column_number(corner[1]), int(corner[2]))
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(int((letter - 64) * 26**place) for place, letter in enumerate(reversed(letters)))
+
+
+def _merged_ranges(path: Path, sheet: str) -> list[tuple[int, int, int]]:
+    """Each range's first column, and its first and last row. fastexcel does not give them."""
+    if not zipfile.is_zipfile(path) or not zipfile.Path(path, "xl/workbook.xml").exists():
+        return []
+    with zipfile.ZipFile(path) as archive:
+        parts = ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        book, links = (ElementTree.fromstring(archive.read(part)) for part in parts)
+        keys = next(e for e in book.iterfind(".//{*}sheet") if e.get("name") == sheet).attrib
+        link = next(value for key, value in keys.items() if key.endswith("}id"))
+        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+        xml = archive.read("xl/" + target.lstrip("/").removeprefix("xl/"))
+    ranges = re.findall(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"', xml)
+    return [(_column_number(left), int(top), int(bottom)) for left, top, bottom in ranges]
 
 
 def _check_size(width: int, height: int) -> None:
@@ -70,7 +96,8 @@ def _choose_sheet(workbook: fastexcel.ExcelReader, wanted: str | None) -> str:
     return tables[0]
 
 
-def _cells(workbook: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+def _cells(workbook: fastexcel.ExcelReader, sheet: str) -> tuple[pl.DataFrame, int]:
+    """The cells as text, and the number of their first column in the sheet."""
     # As text, fastexcel rounds numbers to nine decimals. As floats, it parses text too. Only
     # cells that are really numbers convert to booleans, which tells where to take the float.
     views = []
@@ -78,7 +105,8 @@ def _cells(workbook: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
         view = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
         _check_size(view.width, view.height)
         views.append(view.to_polars())
-    return pl.DataFrame([_spelt(*columns) for columns in zip(*views, strict=True)])
+    left = min((each.absolute_index + 1 for each in view.selected_columns), default=1)
+    return pl.DataFrame([_spelt(*columns) for columns in zip(*views, strict=True)]), left
 
 
 def _spelt(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median, mode
+from typing import TypeVar
 
 import polars as pl
 
@@ -14,27 +16,30 @@ from spectrate.reading.options import check_width
 from spectrate.spelling import NO_MEASURE, tidy
 
 HEAD_ROWS = 500
-_SEARCHED_ROWS = 100
-
+COMMENT = re.compile(r"\s*(#|%|//)(?!\d|N/A)")
 # Loosely, a number with any unit, a date, a time or a truth value.
-_MEASURE = re.compile(
-    r"[-+−(]?\s?[$€£¥₹]?\s?[-.,]?\d[-+\d.,:/'’\seTZ]*(\s?[^\d\s]{1,8})?"
-    r"|(\d\d?[- ])?[a-z]{3,9}[-. ]+(\d\d?,?[- ])?(\d{4}|(?<=-)\d\d)\b.*|true|false",
-    re.IGNORECASE,
+MEASURE = (
+    r"^([-+−(]?\s?([A-Z]{0,2}[$¢-¥₠-₿]|[A-Z]{3}\s)?\s?[-.,]?\d[-+\d.,:/'’\seETZ]*([^\d\s]{1,8}\d?)?"
+    r"( [^\d\s]{1,4})?|(?i:(\d\d?[- ])?(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|q[1-4])[a-z]*"
+    r"[-., ]+\d\d?.*|(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? .*\d{4}.*|true|false))$"
 )
 
 Record = list[str]
+Line = TypeVar("Line")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns' names, the index of the first row of data, and the rows skipped, from 1."""
+    """The columns' names, the index of the first row of data, and the rows skipped, from 1.
+
+    `titles` are the header's cells, if it has one, and `measured` the columns of numbers or dates.
+    """
 
     names: list[str]
+    titles: list[str]
+    measured: list[str]
     first_row: int
-    has_header: bool
-    unnamed: tuple[str, ...] = ()
-    skipped: tuple[int, ...] = ()
+    skipped: list[int]
 
     def data_of(self, records: list[Record]) -> pl.DataFrame:
         """The rows of data among a grid's first `records`."""
@@ -47,38 +52,56 @@ class Layout:
         return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
 
 
-def find_layout(head: list[Record], header_row: int | None) -> Layout:
+def read_head(
+    lines: Iterator[Line], text_of: Callable[[Line], str], count: int
+) -> tuple[list[Line], int]:
+    """Any opening comments and so many further lines, and the index of the first of those."""
+    comments: list[Line] = []
+    for line in lines:
+        if text_of(line).strip() and not COMMENT.match(text_of(line)):
+            return [*comments, line, *islice(lines, count)], len(comments)
+        comments.append(line)
+    return comments, 0
+
+
+def find_layout(records: Iterator[Record], header_row: int | None) -> tuple[Layout, list[Record]]:
     """Understand a grid from its first rows. `header_row` counts from 1, and 0 means none."""
-    rows = {
-        index: [cell.strip() for cell in row]
-        for index, row in enumerate(head[: _SEARCHED_ROWS + (header_row or 0)])
-    }
+    head, start = read_head(records, " ".join, HEAD_ROWS + (header_row or 0))
+    rows = {index: [cell.strip() for cell in row] for index, row in enumerate(head)}
     rows = {index: row for index, row in rows.items() if any(row)}
     if not rows:
         raise InputError("the file is empty")
     check_width(max(map(len, rows.values())))
-    body = _Body(list(rows.values())[len(rows) // 2 :])
-    header = _find_header(rows, body) if header_row is None else header_row - 1
+    table = {index: row for index, row in rows.items() if index >= start}
+    body = _Body(list(table.values())[len(table) // 2 :])
+    header = _find_header(table, body) if header_row is None else header_row - 1
     if header_row and header not in rows:
         raise InputError(f"--header-row {header_row} is an empty row, or not in the file")
+    last_comment = max(rows.keys() - table.keys(), default=-1)
+    if header_row is None and last_comment >= 0 and (header < 0 or not body.measured):
+        named = _aligned(rows[last_comment], body.rows)
+        fits = len(named) == body.width and (named[0] not in ("#", "%") or last_comment == 0)
+        header = last_comment if fits else header
 
-    below = [index for index in rows if index > header]
+    below = [index for index in table if index > header]
     if header < 0:
         first = next(index for index in below if 2 * _filled(rows[index]) > body.filled)
-        names = [positional_name(index, body.width) for index in range(body.width)]
-        return Layout(names, first, False, skipped=tuple(i + 1 for i in rows if i < first))
-    first = below[0] + 1 if len(below) > 1 and body.holds_units(rows[below[0]]) else header + 1
-    titles = _aligned(rows[header], [rows[index] for index in below])
-    names = _distinct([tidy(title) or f"column {at + 1}" for at, title in enumerate(titles)])
-    unnamed = tuple(name for name, title in zip(names, titles, strict=True) if not title)
-    return Layout(names, first, True, unnamed, tuple(i + 1 for i in rows if header != i < first))
+        titles, names = [], [positional_name(index, body.width) for index in range(body.width)]
+    else:
+        first = below[0] + 1 if len(below) > 1 and body.holds_units(rows[below[0]]) else header + 1
+        titles = _aligned(rows[header], [rows[index] for index in below])
+        names = _distinct([tidy(title) or f"column {at + 1}" for at, title in enumerate(titles)])
+    measured = [names[index] for index in body.measured if index < len(names)]
+    return Layout(
+        names, titles, measured, first, [i + 1 for i in rows if header != i < first]
+    ), head
 
 
 class _Body:
     """What the data rows look like. A header shows itself by words where they have measures."""
 
     def __init__(self, rows: list[Record]) -> None:
-        self.rows = rows[:12]
+        self.rows = rows[:: 1 + len(rows) // 12]
         self.width = mode(map(len, rows))
         self.filled = median(map(_filled, rows))
         votes: Counter[int] = Counter()
@@ -93,7 +116,12 @@ class _Body:
     def holds_units(self, row: Record) -> bool:
         signs = self.signs(row)
         bracketed = any(cell.startswith(("(", "[")) for cell in row)
-        return 1 not in signs and -1 in signs and (bracketed or len(signs) > 1)
+        # Widths such as 8s and 10d look like measures, but no row of data is all such.
+        lettered = [
+            all(re.fullmatch(r"\d+[a-z]", cell) for cell in r) for r in (row, self.rows[-1])
+        ]
+        words = 1 not in signs and -1 in signs and (bracketed or len(signs) > 1)
+        return words or (lettered == [True, False] and len(row) > 1)
 
     def is_axis(self, row: Record) -> bool:
         """Whether `row` alone rises evenly, as names such as 0, 1, 2 or 2021, 2022, 2023 do."""
@@ -124,18 +152,18 @@ def _find_header(rows: dict[int, Record], body: _Body) -> int:
         if words and 2 * _filled(row) > body.filled:
             # With spaces for separators, a long title has more words than the table has columns.
             fullness = min(names, 2 * body.width - names)
-            # Of two such rows the first is the header and the second its units, unless the first
-            # is a comment or an empty row parts them.
-            scores[index] = (fullness, words, not row[0].startswith("#"), index - place)
+            # Of two such rows the first is the header and the second its units, unless an empty
+            # row parts them.
+            scores[index] = (fullness, words, index - place)
     return max(scores, key=scores.__getitem__, default=-1)
 
 
 def _aligned(header: Record, below: list[Record]) -> Record:
     """The header with one cell for each column."""
     widths = {len(row) for row in below}
-    if header[0].startswith("# "):  # as numpy.savetxt writes it
+    if header[0].startswith(("# ", "% ")):  # as numpy.savetxt writes it
         return [header[0][2:], *header[1:]]
-    if header[0] == "#" and widths == {len(header) - 1}:
+    if header[0] in ("#", "%") and widths == {len(header) - 1}:
         return header[1:]
     if widths == {len(header) + 1} and all(row[-1] for row in below):
         # R's write.table gives the row names no header cell.
@@ -164,9 +192,9 @@ def _filled(row: Record) -> int:
 
 def _measure_or_word(cell: str) -> int:
     """1 for a measure, -1 for a word and 0 for a gap."""
-    if cell.casefold() in NO_MEASURE:
+    if cell.casefold() in NO_MEASURE or not re.search(r"[\w$%°¢-¥₠-₿]", cell):
         return 0
-    return 1 if len(cell) < 64 and _MEASURE.fullmatch(cell) else -1
+    return 1 if len(cell) < 64 and re.match(MEASURE, cell) else -1
 
 
 def is_word(cell: str) -> bool:

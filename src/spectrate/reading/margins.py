@@ -1,36 +1,83 @@
-"""What surrounds a table without being data: empty rows, totals, footnotes and row numbers."""
+"""What stands in a table without being data: empty rows, remarks, summaries and row numbers."""
 
-import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import polars as pl
 
-from spectrate.reading.layout import is_word
+from spectrate.parsing.column import Conventions, Unreadable, read_column
+from spectrate.reading.layout import MEASURE, Layout, is_word
 from spectrate.reading.names import column
-from spectrate.spelling import fold
+from spectrate.spelling import NO_MEASURE, Spelling
 
 ROW = "\0row"
 
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|totale?|合计|合計|итого):?", re.IGNORECASE
+_SUMMARY = (
+    r"(?i)\b(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert"
+    r"|moyenne|合计|合計|итого)\b"
 )
-_LAST_ROWS = 30
+_LAST_ROWS = 5  # A closing total may have an average below it.
+_CHECKED_ROWS, _CHECKED_COLUMNS = 20_000, 20  # What a word means in these, it means in the rest.
+_ROUNDING = 0.05  # How far a printed sum or mean may be off, in standard deviations of its rows.
 
 
-def trim_rows(cells: pl.LazyFrame, labels: Collection[str]) -> tuple[pl.LazyFrame, list[int]]:
-    """`cells` without empty rows and footers, and the footers' row numbers. `labels` are data."""
-    names = cells.collect_schema().names()[1:]
+def empty_rows_and_remarks(rows: pl.LazyFrame, layout: Layout) -> tuple[pl.Series, pl.Series]:
+    """The numbers of the empty rows, and of the comments, footnotes and repeated headers."""
+    schema, first = rows.collect_schema(), column(layout.names[0])
     # Ruling rows out by one column first saves stripping every cell.
-    first, is_text = column(names[0]), cells.collect_schema()[names[0]] == pl.String
-    suspects = cells.filter(first.fill_null("") < "!" if is_text else first.is_null())
-    blank = suspects.select(ROW).collect()
-    if blank.height:
-        spelt = pl.exclude(ROW).cast(pl.String).str.strip_chars().fill_null("")
-        blank = suspects.filter(pl.all_horizontal(spelt == "")).select(ROW).collect()
-    if blank.height:
-        cells = cells.filter(~pl.col(ROW).is_in(blank[ROW].implode()))
-    footers = _footers(cells.tail(_LAST_ROWS).collect().cast(pl.String).fill_null(""), labels)
-    return (cells.filter(pl.col(ROW) < footers[0]) if footers else cells), footers
+    if layout.measured:
+        name = min(layout.measured, key=lambda name: schema[name] == pl.String)
+        suspect = column(name).is_null()
+        if schema[name] == pl.String:
+            suspect |= ~column(name).str.contains(r"^\W*\d")
+        rows = rows.filter(suspect)
+    cells = rows.select(ROW, pl.exclude(ROW).cast(pl.String).str.strip_chars().fill_null(""))
+    filled = pl.sum_horizontal(pl.exclude(ROW) != "")
+    measured = pl.concat_list(pl.lit(""), *map(column, layout.measured[:_CHECKED_COLUMNS]))
+    cell = pl.element().str.to_lowercase()
+    words = measured.list.filter(cell.str.contains(r"\w") & ~cell.is_in(NO_MEASURE))
+    n_words, lone = words.list.n_unique(), (filled == 1) & (first != "") & (len(layout.names) > 1)
+    # One word among gaps may be a slip in a row of data, which must be named rather than skipped.
+    remark = (n_words > 1) | ((n_words == 1) & lone) | first.str.contains(r"^#(\s|$)")
+    remark &= ~words.list.eval(pl.element().str.contains(MEASURE)).list.any()
+    if len(layout.names) > 1:  # A ruled line.
+        remark |= (filled > 0) & pl.all_horizontal(pl.exclude(ROW).str.contains("^([-=_`~]{3,})?$"))
+    if any(map(is_word, layout.titles)):
+        titled = zip(layout.names, layout.titles, strict=True)
+        remark |= pl.all_horizontal(column(name) == title for name, title in titled)
+    found = cells.select(ROW, empty=filled == 0, remark=remark).collect()
+    return found.filter("empty")[ROW], found.filter("remark")[ROW]
+
+
+def summary_rows(
+    rows: pl.LazyFrame, layout: Layout, labels: Collection[str], conventions: Conventions
+) -> pl.Series:
+    """The numbers of the rows of totals and averages. Folded `labels` are known to be data.
+
+    "Average" may well be a grade. So it must stand among measures, or at the very end alone, or
+    beside numbers that do sum up the rows above them.
+    """
+    schema, worded = rows.collect_schema(), [n for n in layout.names if n not in layout.measured]
+    names = [n for n in dict.fromkeys(layout.names[:2] + worded[:2]) if schema[n] == pl.String]
+    marks = {name: column(name).str.contains(_SUMMARY) for name in names}
+    label = pl.coalesce(
+        *(pl.when(marks[n]).then(column(n)) for n in names), pl.lit(None, pl.String)
+    )
+    misplaced = pl.any_horizontal(False, *(marks[n] for n in names if n in layout.measured))
+    marked = rows.filter(pl.any_horizontal(False, *marks.values()))
+    found = marked.select(ROW, label=label.str.strip_chars(" :"), misplaced=misplaced).collect()
+    found = found.filter(~pl.col("label").str.to_lowercase().is_in(list(labels)))
+    if found.is_empty():
+        return found[ROW]
+    word = pl.col("label").str.extract(_SUMMARY, 0).str.to_lowercase()
+    last = rows.select(ROW).tail(_LAST_ROWS).collect()[ROW]
+    closing = pl.col(ROW).is_in(last.implode()) & (pl.len().over(word) == 1)
+    closing &= pl.col(ROW) + pl.len() - pl.int_range(pl.len()) > last.max()
+    closing &= word == pl.col("label").str.to_lowercase()
+    agreement = _agreement(rows.head(_CHECKED_ROWS).collect(), found[ROW], layout, conventions)
+    adds_up = (pl.col("agreement") > 0.5).mean().over(word) > 0.5
+    is_summary = pl.col("misplaced") | word.str.contains("^(sub|grand)") | closing | adds_up
+    return found.join(agreement, on=ROW, how="left", maintain_order="left").filter(is_summary)[ROW]
 
 
 def is_margin(cells: pl.Series) -> bool:
@@ -39,20 +86,22 @@ def is_margin(cells: pl.Series) -> bool:
     return 2 * cells.count() < len(cells) or numbers.n_unique() == len(cells)
 
 
-def _footers(tail: pl.DataFrame, labels: Collection[str]) -> list[int]:
-    rows = [(int(number), [cell.strip() for cell in cells]) for number, *cells in tail.rows()]
-    footers: list[int] = []
-    while len(rows) > 2 and _is_footer(rows[-1][1], [cells for _, cells in rows[:-1]]):
-        if fold(next(filter(None, rows[-1][1]), "")) in labels:
-            break
-        footers.insert(0, rows.pop()[0])
-    return footers
-
-
-def _is_footer(row: list[str], above: list[list[str]]) -> bool:
-    at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-    earlier = [cells[at] for cells in above]
-    if _TOTAL.fullmatch(label):
-        return label not in earlier
-    alone = len(row) > 1 and not any(row[at + 1 :])
-    return alone and at == 0 and is_word(label) and 2 * sum(map(is_word, earlier)) < len(earlier)
+def _agreement(
+    rows: pl.DataFrame, marked: pl.Series, layout: Layout, conventions: Conventions
+) -> pl.DataFrame:
+    """For each row, the share of its numbers that are the sum or mean of the rows above."""
+    is_marked = rows[ROW].is_in(marked.implode())
+    block = (is_marked.shift(fill_value=False) & ~is_marked).cum_sum()
+    value, data = pl.col("value"), pl.when("is_data").then(pl.col("value"))
+    spread, so_far = data.std().over("block"), data.fill_null(0).cum_sum()
+    summaries = data.sum().over("block"), data.mean().over("block"), so_far / data.cum_count()
+    error = pl.min_horizontal((value - summary).abs() for summary in (*summaries, so_far))
+    vote = pl.when(spread > 0).then(error < _ROUNDING * spread)
+    votes = [pl.lit(None, pl.Boolean)]
+    for cells in (rows[name].alias("value") for name in layout.measured[:_CHECKED_COLUMNS]):
+        with suppress(Unreadable):
+            if cells.dtype == pl.String:
+                cells = read_column(cells, Spelling("number"), conventions).values
+            frame = pl.DataFrame({"value": cells, "block": block, "is_data": ~is_marked})
+            votes.append(pl.lit(frame.select(vote).to_series()))
+    return rows.select(ROW, agreement=pl.mean_horizontal(votes))

@@ -17,6 +17,7 @@ from spectrate.reading.excel import read_excel
 from spectrate.reading.options import LARGEST_ARCHIVE, ReadOptions, check_expansion, check_width
 from spectrate.reading.scratch import scratch_file
 from spectrate.reading.table import Table
+from spectrate.spelling import Spelling
 
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -24,7 +25,7 @@ _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\
 def read_table(path: str | Path, options: ReadOptions | None = None) -> pl.LazyFrame:
     """Every column of a file, as numbers, dates or categories."""
     table = open_table(path, options)
-    return table.typed(dict.fromkeys(table.features))
+    return table.typed(dict.fromkeys(table.features, Spelling()))
 
 
 @refusing_damage()

@@ -23,6 +23,7 @@ class ReadOptions:
     decimal: str | None = None
     date_format: str | None = None
     encoding: str | None = None
+    missing: tuple[str, ...] = ()
 
 
 def check_width(columns: int) -> None:

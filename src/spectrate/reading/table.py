@@ -1,6 +1,6 @@
 """A table as it stands in a file, and its columns as numbers, dates and categories."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -8,20 +8,24 @@ from typing import Self
 import polars as pl
 
 from spectrate.errors import InputError
+from spectrate.parsing.column import (
+    Conventions,
+    Parsed,
+    Unreadable,
+    plain_spelling,
+    read_column,
+    without_codes,
+)
+from spectrate.parsing.dates import check_format
+from spectrate.parsing.numbers import proven_decimal
 from spectrate.reading.damage import refusing_damage
-from spectrate.reading.dates import are_dates_in_digits
-from spectrate.reading.kinds import AS_WRITTEN, BadCells, Habits, recognise
 from spectrate.reading.layout import HEAD_ROWS, Layout
-from spectrate.reading.margins import ROW, is_margin, trim_rows
+from spectrate.reading.margins import ROW, empty_rows_and_remarks, is_margin, summary_rows
 from spectrate.reading.names import column
-from spectrate.reading.numbers import PLAIN_NUMBERS, proven_decimal
-from spectrate.reading.options import ReadOptions
-from spectrate.reading.readings import Reading
-from spectrate.reading.scratch import hold
-from spectrate.spelling import NO_MEASURE, quoted
-
-_CAST = "\0cast "
-_FEW_VALUES = 100_000
+from spectrate.reading.options import LONGEST_CELL, ReadOptions
+from spectrate.reading.scratch import LARGEST_IN_MEMORY, hold
+from spectrate.spelling import Spelling, quoted
+from spectrate.threads import threaded_map
 
 
 @dataclass
@@ -30,8 +34,8 @@ class Table:
 
     `load` gives them, and may parse as floats the columns that it is told look like plain numbers.
     `head` holds the first rows. `layout` is None for a format with its own names and types. `size`
-    is about the table's bytes, and `notes` gathers what was skipped or assumed. `labels` are folded
-    words that a model knows, and that therefore mark no footer.
+    is about the table's bytes. `labels` are folded words that a model knows, which mark no total.
+    `notes` gathers what was skipped or assumed, and `spellings` how text was read.
     """
 
     load: Callable[[Collection[str]], pl.LazyFrame]
@@ -44,11 +48,15 @@ class Table:
     point_is_usual: bool = True
     labels: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    _not_data: pl.Series | None = None
 
     def __post_init__(self) -> None:
         if self.head.is_empty():
             raise InputError("the table has no rows of data")
-        self._note_skipped(self.layout.skipped if self.layout else (), "a title or units")
+        if self.options.date_format:
+            check_format(self.options.date_format)
+        self._note_skipped(self.layout.skipped if self.layout else (), "titles, comments or units")
 
     @classmethod
     def from_frame(cls, rows: pl.LazyFrame, options: ReadOptions, size: int) -> Self:
@@ -62,14 +70,15 @@ class Table:
 
     @property
     def has_header(self) -> bool:
-        return self.layout is None or self.layout.has_header
+        return self.layout is None or bool(self.layout.titles)
 
     @cached_property
     def margins(self) -> list[str]:
         """The columns that hold only row numbers or margin notes."""
         if self.layout is None:
             return [name for name in self.names if name.startswith("__index_level_")]
-        likely = [name for name in self.layout.unnamed if is_margin(self.head[name])]
+        titled = zip(self.names, self.layout.titles, strict=False)
+        likely = [name for name, title in titled if not title and is_margin(self.head[name])]
         # A column that begins empty may fill up later.
         sparse = [name for name in likely if self.head[name].has_nulls()]
         whole = self.load(()).select(map(column, sparse)).collect() if sparse else self.head
@@ -85,103 +94,75 @@ class Table:
         return self._rows(floats=())
 
     @refusing_damage()
-    def typed(self, kinds: Mapping[str, str | None]) -> pl.LazyFrame:
-        """The named columns, each read as the given kind or, for None, as what it holds."""
-        text = [name for name in kinds if self.head[name].dtype == pl.String]
-        kinds = {**kinds, **{name: kinds[name] or self._disguised_kind(name) for name in text}}
-        hopeful = [name for name in text if self._looks_plain(name, kinds[name])]
-        rows = self._rows(floats=hopeful)
+    def typed(self, known: Mapping[str, Spelling]) -> pl.LazyFrame:
+        """The named columns, each read as what it holds, or as far as its spelling is known."""
+        heads = {name: self.head[name].alias(f"column {name}") for name in known if self.layout}
+        plain = {n: plain_spelling(head, known[n], self._conventions) for n, head in heads.items()}
+        rows = self._rows(floats=[name for name in plain if plain[name]])
         schema = rows.collect_schema()
 
-        # One pass tries what the head suggests for each column, and numbers the cells of those
-        # that repeat. Where a guess is lacking or wrong, the distinct cells are then studied.
-        text = [name for name in text if schema[name] == pl.String]
-        guesses = {name: guess for name in text if (guess := self._guess(name, kinds[name]))}
-        repeating = [name for name in text if name not in guesses and _repeats(self.head[name])]
-        casts = {name: guess.parse(column(name)) for name, guess in guesses.items()}
-        casts |= {n: column(n).cast(pl.Categorical(pl.Categories.random())) for n in repeating}
-        if casts:
-            tried = (values.alias(_CAST + name) for name, values in casts.items())
-            rows = hold(rows.select(*map(column, kinds), *tried), self.size)
-        guessed = _fully_cast(rows, list(guesses))
+        def read(name: str) -> Parsed:
+            cells = rows.select(column(name).alias(f"column {name}")).collect().to_series()
+            if schema[name] == pl.String or known[name].kind == "category":
+                return self._parse(name, cells, known[name])
+            spelling = plain.get(name) or Spelling(missing=self.options.missing)
+            return Parsed(without_codes(cells, spelling), spelling)
 
-        def read(name: str) -> pl.Expr:
-            if schema[name] != pl.String:
-                return _read_declared(name, schema[name], kinds[name])
-            if name in guessed and (guesses[name] is not AS_WRITTEN or _all_differ(rows, name)):
-                self._note_reading(name, guesses[name])
-                return column(_CAST + name)
-            cells = column(_CAST + name if name in repeating else name)
-            return self._read_text(name, rows, cells, kinds[name])
+        self.spellings |= {name: spelling for name, spelling in plain.items() if spelling}
+        changing = [name for name in known if self._changes(schema[name], known[name])]
+        parts = [rows.select(ROW, *(column(n) for n in known if n not in changing))]
+        # Of a large table, one column at a time is in memory.
+        results = (
+            map(read, changing) if self.size > LARGEST_IN_MEMORY else threaded_map(read, changing)
+        )
+        for name, (values, spelling, note) in zip(changing, results, strict=True):
+            parts.append(hold(values.alias(name).to_frame().lazy(), self.size))
+            self.spellings[name] = spelling
+            self.notes += [f"Read {quoted(name)} as {note}."] if note else []
+        return pl.concat(parts, how="horizontal").select(map(column, known))
 
-        return rows.select(read(name).alias(name) for name in kinds)
+    def _changes(self, dtype: pl.DataType, known: Spelling) -> bool:
+        if known.kind == "category":
+            return not isinstance(dtype, pl.Categorical | pl.Enum)
+        return dtype == pl.String or (dtype.is_numeric() and bool(self.options.missing))
 
-    def _guess(self, name: str, kind: str | None) -> Reading | None:
-        """The reading that the head leaves in no doubt, if it is quicker than studying cells."""
-        if self._looks_plain(name, kind):
-            return PLAIN_NUMBERS
-        if _repeats(head := self.head[name].drop_nulls()) or kind == "category":
-            return None
+    def _parse(self, name: str, cells: pl.Series, known: Spelling) -> Parsed:
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        cells = cells.cast(pl.String)
         try:
-            reading = recognise(pl.DataFrame({"cell": head, "rows": 1}), kind, self._habits)
-        except BadCells:
-            return None
-        return reading if reading.sure else None
-
-    def _note_reading(self, name: str, reading: Reading) -> None:
-        if reading.note:
-            self.notes.append(f"Read {quoted(name)} as {reading.note}.")
+            if len(long := cells.filter(cells.str.len_bytes() > LONGEST_CELL)):
+                raise Unreadable(long, f"is over the limit of {LONGEST_CELL:,} characters")
+            return read_column(cells, known, self._conventions)
+        except Unreadable as bad:
+            message = f"{self._locate(name, bad.cells)} {bad.fault}. {bad.options}"
+            raise InputError(message.rstrip(". ")) from None
 
     def _rows(self, floats: Collection[str]) -> pl.LazyFrame:
         if self.layout is None:
             return self.load(floats).with_row_index(ROW, offset=1)
-        rows, footers = trim_rows(
-            self.load(floats).with_row_index(ROW, self.layout.first_row + 1), self.labels
-        )
-        self._note_skipped(footers, "a total or a footnote")
-        return rows
+        rows = self.load(floats).with_row_index(ROW, self.layout.first_row + 1)
+        if self._not_data is None:  # Judged once, so that values and cells have the same rows.
+            empty, remarks = empty_rows_and_remarks(rows, self.layout)
+            data = _without(rows, pl.concat([empty, remarks]))
+            summaries = summary_rows(data, self.layout, self.labels, self._conventions)
+            self._note_skipped(remarks.to_list(), "remarks or the header again")
+            self._note_skipped(summaries.to_list(), "totals or averages")
+            self._not_data = pl.concat([empty, remarks, summaries])
+        rows = _without(rows, self._not_data)
+        return hold(rows, self.size) if len(self._not_data) else rows
 
-    def _note_skipped(self, rows: Collection[int], what: str) -> None:
-        note = f"Skipped {self.unit}{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}: {what}."
-        if rows and note not in self.notes:
-            self.notes.append(note)
+    def _note_skipped(self, rows: Sequence[int], what: str) -> None:
+        which = ", ".join(map(str, rows[:8])) + (f" and {len(rows) - 8:,} more" if rows[8:] else "")
+        if rows:
+            self.notes.append(f"Skipped {self.unit}{'s' if rows[1:] else ''} {which}: {what}.")
 
     @cached_property
-    def _habits(self) -> Habits:
-        cells = pl.concat(values for values in self.head if values.dtype == pl.String)
-        decimal = self.options.decimal or proven_decimal(cells)
-        return Habits(decimal, self.point_is_usual, self.options.date_format)
-
-    def _disguised_kind(self, name: str) -> str | None:
-        """The kind of a column that only looks like numbers."""
-        head = self.head[name]
-        if not _has_numbers(head):
-            return None
-        if self.layout is None and head.str.contains(r"^0\d+$").any():
-            return "category"  # postcodes and the like, kept as text for a reason
-        return "date" if are_dates_in_digits(head, self.options.date_format) else None
-
-    def _looks_plain(self, name: str, kind: str | None) -> bool:
-        decimal = self._habits.decimal or ("." if self.point_is_usual else None)
-        return kind in (None, "number") and decimal == "." and _has_numbers(self.head[name])
-
-    def _read_text(
-        self, name: str, rows: pl.LazyFrame, cells: pl.Expr, kind: str | None
-    ) -> pl.Expr:
-        tally = rows.select(cells.alias("cell").value_counts(name="rows")).unnest("cell")
-        counted = tally.collect().drop_nulls()
-        counts = counted.cast({"cell": pl.String})
-        try:
-            reading = recognise(counts, kind, self._habits)
-        except BadCells as bad:
-            raise InputError(f"{self._locate(name, bad.cells)} {bad.fault}") from None
-        self._note_reading(name, reading)
-        if reading is AS_WRITTEN:
-            return cells
-        if not 0 < counts.height <= _FEW_VALUES:
-            return reading.parse(column(name))
-        values = counts.select(reading.parse(pl.col("cell"))).to_series()
-        return cells.replace_strict(counted["cell"], values, default=None)
+    def _conventions(self) -> Conventions:
+        text = [values for values in self.head if values.dtype == pl.String]
+        decimal = self.options.decimal or (proven_decimal(pl.concat(text)) if text else "")
+        stated = decimal, self.options.date_format or "", self.options.missing
+        return Conventions(*stated, self.point_is_usual, has_codes=self.layout is None)
 
     def _locate(self, name: str, cells: pl.Series) -> str:
         """The place and the text of the first of `cells` in the file."""
@@ -193,32 +174,5 @@ class Table:
         return f"{self.unit} {row}, column {quoted(name)}: {quoted(cell)}"
 
 
-def _has_numbers(cells: pl.Series) -> bool:
-    return cells.cast(pl.Float64, strict=False).count() > 0
-
-
-def _repeats(cells: pl.Series) -> bool:
-    return cells.is_empty() or cells.n_unique() < 0.99 * len(cells)
-
-
-def _all_differ(rows: pl.LazyFrame, name: str) -> bool:
-    """Whether text is as good as unique to each row, and so has no spellings worth merging."""
-    return bool(rows.select(column(name).approx_n_unique() > 0.95 * pl.len()).collect().item())
-
-
-def _fully_cast(rows: pl.LazyFrame, names: list[str]) -> set[str]:
-    """The columns in which the guess gave a value for every cell but the gaps."""
-    strays = []
-    for name in names:
-        unread = column(name).filter(column(_CAST + name).is_null())
-        strays.append((~unread.str.strip_chars().str.to_lowercase().is_in(NO_MEASURE)).any())
-    return {found.name for found in rows.select(strays).collect() if not found.item()}
-
-
-def _read_declared(name: str, dtype: pl.DataType, kind: str | None) -> pl.Expr:
-    values = column(name)
-    if kind != "category" or isinstance(dtype, pl.Categorical | pl.Enum):
-        return values
-    if dtype.is_float():
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)
+def _without(rows: pl.LazyFrame, numbers: pl.Series) -> pl.LazyFrame:
+    return rows.filter(~pl.col(ROW).is_in(numbers.implode())) if len(numbers) else rows

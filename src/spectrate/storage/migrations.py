@@ -18,9 +18,19 @@ def from_format_1(tree: Node, tensors: Tensors) -> Node:
     return _record("fitted", tree, tensors)
 
 
+def _with_spelling(measured: Node) -> Node:
+    """Format 1 kept only a column's kind and zone, so its spelling binds no new rows."""
+    blanks = dict.fromkeys(("currency", "unit", "decimal", "thousands", "date_format"), "")
+    kept = {"kind": measured.pop("kind"), "zone": measured.pop("zone")}
+    spelling = {TAG: "spelling", **kept, **blanks, "missing": [], "learned": False}
+    return measured | {"spelling": spelling}
+
+
 # For each tag whose record has changed shape since format 1: a function from the old record to the
 # new. It gets a dictionary with arrays in place, and the records inside it already reshaped.
-_RESHAPED: dict[str, Callable[[Node], Node]] = {}
+_RESHAPED: dict[str, Callable[[Node], Node]] = {
+    "measured": _with_spelling,
+}
 
 # Format 1 tags a record only where there is a choice. It then wraps it as {class name: record}.
 _TAG_OF_CLASS = {

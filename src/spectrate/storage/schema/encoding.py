@@ -2,17 +2,30 @@
 
 from spectrate.encoding.columns import Category, Ignored, Measured
 from spectrate.encoding.table import Encoding
+from spectrate.spelling import Spelling
 from spectrate.storage.kinds import BOOLEAN, NUMBER, TEXT, Record, Tuple
 
+SPELLING = Record(
+    "spelling",
+    Spelling,
+    kind=TEXT,
+    currency=TEXT,
+    unit=TEXT,
+    decimal=TEXT,
+    thousands=TEXT,
+    date_format=TEXT,
+    zone=TEXT | None,
+    missing=Tuple(TEXT, ...),
+    learned=BOOLEAN,
+)
 MEASURED = Record(
     "measured",
     Measured,
     name=TEXT,
-    kind=TEXT,
+    spelling=SPELLING,
     fill=NUMBER,
     flags_gaps=BOOLEAN,
     cycles=Tuple(TEXT, ...),
-    zone=TEXT | None,
 )
 CATEGORY = Record(
     "category",

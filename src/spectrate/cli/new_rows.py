@@ -1,0 +1,101 @@
+"""A file's rows as a saved model takes them: its columns, read as they were spelt in training."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from spectrate.cli.advice import tell
+from spectrate.cli.tables import open_file
+from spectrate.encoding import Encoding
+from spectrate.encoding.codes import is_unmistakable, missing_codes
+from spectrate.errors import InputError
+from spectrate.estimators.fitted import Fitted
+from spectrate.reading import Table
+from spectrate.reading.damage import refusing_damage
+from spectrate.reading.names import column, find_name, match_columns
+from spectrate.spelling import Spelling, fold, listed, quoted
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """`features` has the model's names, and `sources` gives the table's name for each.
+
+    Use this `fitted` on them: it takes values, where the saved one would look for their units.
+    """
+
+    table: Table
+    fitted: Fitted
+    features: pl.LazyFrame
+    sources: dict[str, str]
+    dropped: list[str]
+
+    @property
+    def parsed(self) -> pl.LazyFrame:
+        """The features that say all that their cells do, under the table's names."""
+        zoned = [name for name, spelling in self.table.spellings.items() if spelling.zone]
+        kept = {name: source for name, source in self.sources.items() if source not in zoned}
+        return self.features.select(column(name).alias(source) for name, source in kept.items())
+
+
+@refusing_damage()
+def read_new_rows(arguments: argparse.Namespace, fitted: Fitted) -> NewRows:
+    """Read the file that `add_file_arguments` describe, and tell the user what was assumed."""
+    table = open_file(arguments)
+    dropped = [find_name(name, table.names) for name in arguments.drop]
+    names = [name for name in table.features if name not in dropped]
+    if (encoding := fitted.model.kernel.encoding) is None:
+        features = _by_position(table, names, fitted.model.kernel.n_features)
+        sources = dict(zip(names, names, strict=True))
+    else:
+        features, sources = _by_name(table, names, encoding)
+        read = {name: table.spellings.get(source, Spelling()) for name, source in sources.items()}
+        spellings = {
+            name: Spelling(read[name].kind, missing=_new_codes(table, features, name, known))
+            for name, known in encoding.spellings.items()
+        }
+        fitted = respelt(fitted, spellings)
+    tell(*table.notes)
+    return NewRows(table, fitted, features, sources, dropped)
+
+
+def respelt(fitted: Fitted, spellings: Mapping[str, Spelling]) -> Fitted:
+    """The same model, for columns that are spelt so."""
+    kernel = fitted.model.kernel
+    assert kernel.encoding is not None
+    kernel = replace(kernel, encoding=kernel.encoding.respelt(spellings))
+    return replace(fitted, model=replace(fitted.model, kernel=kernel))
+
+
+def _by_name(
+    table: Table, names: list[str], encoding: Encoding
+) -> tuple[pl.LazyFrame, dict[str, str]]:
+    sources = match_columns(
+        encoding.inputs, encoding.required, names, table.names, table.has_header
+    )
+    if any(not table.has_header and name != source for name, source in sources.items()):
+        tell("The file has no header, so its columns are taken as the model's features, in order.")
+    spellings, table.labels = encoding.spellings, set(map(fold, encoding.labels))
+    features = table.typed({source: spellings[name] for name, source in sources.items()})
+    return features.rename({source: name for name, source in sources.items()}), sources
+
+
+def _by_position(table: Table, names: list[str], width: int) -> pl.LazyFrame:
+    if len(names) != width:
+        raise InputError(
+            f"the model was fitted on {width} unnamed columns, and the file has {len(names)}: "
+            "give it those alone, in order (--drop leaves one out)"
+        )
+    return table.typed(dict.fromkeys(names, Spelling("number"))).cast(pl.Float64)
+
+
+def _new_codes(table: Table, features: pl.LazyFrame, name: str, known: Spelling) -> tuple[str, ...]:
+    """Codes such as -9999 that a column of numbers did not have in training."""
+    if known.kind != "number":
+        return ()
+    values = features.select(column(name).cast(pl.Float64, strict=False)).collect().to_series()
+    found = missing_codes(values.drop_nulls().drop_nans().to_numpy())
+    codes = [code for code in found if is_unmistakable(code) and code not in known.missing]
+    table.notes += [f"Took {listed(codes)} in {quoted(name)} for a gap."] if codes else []
+    return tuple(codes)

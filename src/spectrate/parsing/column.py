@@ -1,0 +1,215 @@
+"""A column of text as numbers, dates or labels, judged from its distinct cells."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from spectrate.parsing import dates, numbers
+from spectrate.parsing.labels import usual_labels
+from spectrate.spelling import NO_MEASURE, Spelling, quoted
+
+_SAMPLE = 500  # Enough cells to show a column's spelling, which is then tried on all.
+_FEW_LEVELS = 12  # So few values lose little as labels, whatever they look like.
+
+
+class Unreadable(Exception):
+    """Cells that cannot be read. The caller knows where they are, and whether `options` exist."""
+
+    def __init__(self, cells: pl.Series, fault: str, options: str = "") -> None:
+        self.cells, self.fault, self.options = cells, fault, options
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What is stated or evident of a whole table. One with types `has_codes` such as "007"."""
+
+    decimal: str = ""
+    date_format: str = ""
+    missing: tuple[str, ...] = ()
+    point_is_usual: bool = True
+    has_codes: bool = True
+
+    def likely_decimal(self, known: Spelling, marks: str = "") -> str:
+        """The mark to trust if cells, which hold these `marks`, can be read with either."""
+        likely = known.decimal or ("." if self.point_is_usual else "")
+        grouped = set(marks) - {likely, known.thousands}
+        return self.decimal or ("" if grouped else likely)
+
+
+class Parsed(NamedTuple):
+    values: pl.Series
+    spelling: Spelling
+    note: str = ""
+
+
+def read_column(cells: pl.Series, known: Spelling, conventions: Conventions) -> Parsed:
+    """Read text as what it holds, or as far as it is `known`. Raises `Unreadable`.
+
+    Labels come as a Categorical, unless nearly every row has its own. Polars takes some names for
+    patterns, so the cells' name must not be the user's alone.
+    """
+    known = known.with_missing(conventions.missing)
+    if known.kind != "category" and _sample(cells).n_unique() > 0.99 * _SAMPLE:
+        measures = _measures(cells, pl.repeat(1, len(cells), eager=True), known, conventions)
+        return measures or Parsed(cells, Spelling("category"))
+    cells = _categorical(cells)
+    if known.kind == "category" and known.learned:  # The model's levels decide what matches.
+        return Parsed(cells, known)
+    keys, rows = cells.drop_nulls().rename("cell").value_counts().sort("cell").get_columns()
+    distinct = keys.cast(pl.String).rename(cells.name)
+    if known.kind != "category" and (found := _measures(distinct, rows, known, conventions)):
+        values = cells.replace_strict(keys, found.values, default=None) if len(keys) else cells
+        return found._replace(values=values.cast(found.values.dtype, strict=False))
+    labels = usual_labels(distinct, rows)
+    if labels.equals(distinct):
+        return Parsed(cells, Spelling("category"))
+    recased = labels.filter(labels.is_duplicated() & (labels != distinct.str.strip_chars()))
+    note = f"labels in any letter case, such as {quoted(recased[0])}" if len(recased) else ""
+    values = _categorical(cells.replace_strict(keys, labels, default=None))
+    return Parsed(values, Spelling("category"), note)
+
+
+def plain_spelling(head: pl.Series, known: Spelling, conventions: Conventions) -> Spelling | None:
+    """The spelling of a column that begins so, if a CSV reader's own floats would read it."""
+    values = head.cast(pl.Float64, strict=False)
+    maybe_dates = not known.kind and (conventions.date_format or dates.might_be_in_digits(values))
+    if known.kind not in (None, "number") or maybe_dates or known.needs_unit:
+        return None
+    if conventions.likely_decimal(known) != "." or not 0 < values.count() == head.count():
+        return None
+    decimal = "." if head.str.contains(".", literal=True).any() else ""
+    return Spelling("number", decimal=decimal).with_missing(known.missing + conventions.missing)
+
+
+def is_gap(cells: pl.Series) -> pl.Series:
+    """Among measures, any run of punctuation is a gap too."""
+    return cells.str.to_lowercase().is_in(NO_MEASURE) | cells.str.contains(r"^[^\w∞]*$")
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    return cells.drop_nulls().sample(min(cells.count(), _SAMPLE), seed=0)
+
+
+def _categorical(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Categorical(pl.Categories.random()))
+
+
+def _measures(
+    cells: pl.Series, rows: pl.Series, known: Spelling, conventions: Conventions
+) -> Parsed | None:
+    """The cells' values, or None for labels. One mistyped cell may not make labels of numbers."""
+    text = cells.str.strip_chars()
+    text = text.set(text.is_in(known.missing).fill_null(False), None) if known.missing else text
+    sample = _sample(text)
+    sample = sample.filter(~is_gap(sample))
+    if sample.is_empty():
+        return Parsed(text.clear(len(text)).cast(pl.Float64), known) if known.kind else None
+    if not known.kind and not sample.str.contains("(?i)[0-9]|^(true|false)$").any():
+        return None
+    if not known.kind and conventions.has_codes and text.str.contains(r"^(0\d+|\d{16,})$").any():
+        return None
+
+    misses: list[tuple[Spelling, pl.Series]] = []
+    is_numeric = not known.kind and numbers.are_amounts(sample.to_list())
+    for rivals in _candidates(sample, known, conventions):
+        fits = []
+        for spelling in rivals:
+            expected = known.kind or (is_numeric and spelling.kind == "number")
+            if not expected and 4 * _parse(sample, spelling).count() <= len(sample):
+                continue
+            values = _parse(text, spelling)
+            unread = (values.is_null() & text.is_not_null()).arg_true()
+            if len(strays := unread.filter(~is_gap(text.gather(unread)))):
+                misses.append((spelling, strays))
+            else:
+                marks = sorted(set(text.gather(unread)) - {""})
+                fits.append((spelling, values, [m for m in marks if m.lower() not in NO_MEASURE]))
+        if fits:
+            _refuse_ambiguity(cells, fits)
+            spelling, values, marks = fits[0]
+            spelling = spelling.with_missing([*known.missing, *marks[:_FEW_LEVELS]])
+            return Parsed(without_codes(values, spelling), spelling, spelling.note)
+    if not misses:
+        return None
+    spelling, strays = min(misses, key=lambda miss: len(miss[1]))
+    if not known.kind and not _are_slips(strays, rows.filter(~is_gap(text)), rows, is_numeric):
+        return None
+    setting = "as in training" if known.learned else "like the rest"
+    options = "If it marks a gap, give it with --missing"
+    options += ". If it is a date, give --date-format" if spelling.kind == "date" else ""
+    options += "" if known.kind else ". If the column holds labels, name it with --category"
+    fault = (
+        f"is not {replace(spelling, learned=known.learned).noun} {setting}: correct it or empty it"
+    )
+    raise Unreadable(cells.gather(strays), fault, options)
+
+
+def without_codes(values: pl.Series, spelling: Spelling) -> pl.Series:
+    if not spelling.codes or not values.dtype.is_numeric():
+        return values
+    return values.set(values.cast(pl.Float64).is_in(spelling.codes).fill_null(False), None)
+
+
+def _are_slips(strays: pl.Series, filled: pl.Series, rows: pl.Series, is_numeric: bool) -> bool:
+    """Whether unread cells are mistakes among measures, and not labels such as "4+" or "A/5"."""
+    unread = rows.gather(strays)
+    of_cells, of_rows = len(unread) / len(filled), float(unread.sum()) / float(filled.sum())
+    if len(filled) <= _FEW_LEVELS:
+        return unread.sum() == len(unread) and (of_cells < 0.5 or of_rows < 0.1)
+    return is_numeric or (of_cells < 0.5 and min(of_cells, of_rows) <= 0.2)
+
+
+def _candidates(
+    sample: pl.Series, known: Spelling, conventions: Conventions
+) -> Iterator[list[Spelling]]:
+    """Spellings from the likeliest. Those in one list are rivals, which must agree if they fit."""
+    cells, kind = sample.to_list(), known.kind
+    if kind in (None, "date"):
+        found = dates.spellings_of(sample.name, cells, known, conventions.date_format)
+        settled = (conventions.date_format, known.date_format)
+        yield from ([spelling] for spelling in found if spelling.date_format in settled)
+        yield [spelling for spelling in found if spelling.date_format not in settled]
+    if kind in (None, "boolean", "number"):
+        plain = numbers.spelling_of(cells, known, few=len(cells) <= _FEW_LEVELS and not kind)
+        marks = "".join(mark for mark in ".," if sample.str.contains(mark, literal=True).any())
+        likely = conventions.likely_decimal(known, marks) or (plain.currency in ("$", "£") and ".")
+        either = [
+            replace(plain, decimal=mark if marks else "", thousands=marks.replace(mark, ""))
+            for mark in (",." if likely == "," else ".,")
+        ]
+        yield from ([either[0]], [either[1]]) if likely else [either]
+        yield [Spelling("boolean")]
+    yield from ([Spelling(clock)] for clock in ("time", "duration") if kind in (None, clock))
+
+
+def _parse(cells: pl.Series, spelling: Spelling) -> pl.Series:
+    """Null for a cell that is not spelt so."""
+    if spelling.kind == "boolean":
+        return cells.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    if spelling.kind in ("time", "duration"):
+        return cells.to_frame().select(dates.parse_clock(pl.first(), spelling)).to_series()
+    grammar = dates if spelling.kind == "date" else numbers
+    values: pl.Series | None = grammar.parse_plain(cells, spelling)
+    if values is None:
+        return cells.to_frame().select(grammar.parse(pl.first(), spelling)).to_series()
+    if len(rest := (values.is_null() & cells.is_not_null()).arg_true()):
+        others = cells.gather(rest).to_frame().select(grammar.parse(pl.first(), spelling))
+        values.scatter(rest, others.to_series())
+    return values
+
+
+def _refuse_ambiguity(cells: pl.Series, fits: list[tuple[Spelling, pl.Series, list[str]]]) -> None:
+    (first, values, _), *others = fits
+    for other, rival_values, _ in others:
+        if len(disputed := cells.filter(values != rival_values)):
+            separator = (re.findall("[-/.]", disputed[0]) or ["-"])[0]
+            options = (
+                f"--date-format '{each.date_format.replace('-', separator)}'"
+                if each.date_format
+                else f"--decimal '{each.decimal}'"
+                for each in (first, other)
+            )
+            raise Unreadable(disputed, "can be read in two ways", "Give " + " or ".join(options))
