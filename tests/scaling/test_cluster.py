@@ -1,5 +1,7 @@
 """Fits on a real cluster. The last three tests kill two workers and then the scheduler."""
 
+import os
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -47,6 +49,12 @@ def spread(values, lengths=UNEVEN):
 
 def assert_same(model, expected, rows=X[:200]):
     assert_allclose(model.predict(rows), expected.predict(rows), atol=1e-7)
+
+
+def worker_processes(client):
+    """The living workers, by address."""
+    by_id = {process.pid: process for process in client.processes}
+    return {address: by_id[pid] for address, pid in client.run(os.getpid).items()}
 
 
 def on_pass(monkeypatch, number, action):
@@ -170,6 +178,23 @@ def test_a_mask_is_not_lost_on_the_way(client, place):
         stated().fit(spread(X), place(np.ma.masked_greater(y, 0)))
 
 
+@pytest.mark.parametrize("route", ["from_pandas", "read_parquet"])
+def test_dates_and_decimals_are_read_as_in_memory(client, route, tmp_path):
+    frame = FRAME[:300].assign(
+        day=pd.date_range("2020-01-01", periods=300, freq="3D").date,
+        b=[Decimal(f"{value:.3f}") for value in X[:300, 1]],
+    )
+    frame.to_parquet(tmp_path / "t.parquet")
+    table = dd.from_pandas(frame, npartitions=3)
+    table = dd.read_parquet(tmp_path / "t.parquet") if route == "read_parquet" else table
+    there, here = stated().fit(table, "y"), stated().fit(frame.drop(columns="y"), frame.y)
+    assert there.encoding_.kinds == here.encoding_.kinds
+    assert [there.encoding_.kinds[name] for name in ("day", "b")] == ["date", "number"]
+    assert_allclose(there.encoding_.transform(frame), here.encoding_.transform(frame))
+    for model in (there, here):
+        assert_allclose(model.predict(table).compute(), model.predict(frame))
+
+
 def test_a_classifier(client):
     labels = np.where(y > 0, "high", "low")
     model = sr.AutoKernelRidgeClassifier(alpha=0.1, **SMALL).fit(spread(X), spread(labels))
@@ -228,7 +253,13 @@ def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, c
     client.run_on_scheduler(
         lambda dask_scheduler: dask_scheduler.periodic_callbacks["stealing"].stop()
     )
-    on_pass(monkeypatch, 2, client.processes[1].kill)
+    workers = worker_processes(client)
+
+    def kill_a_sole_holder():
+        uploads = (held for key, held in client.who_has().items() if "DataFrame" in str(key))
+        workers[next(held[0] for held in uploads if len(held) == 1)].kill()
+
+    on_pass(monkeypatch, 2, kill_a_sole_holder)
     scheduler = ["--scheduler", client.scheduler.address]
     assert main(["fit", file, "--target", "y", "-o", saved, *scheduler]) == 0
     assert "Starting again" in capsys.readouterr().err
@@ -238,7 +269,7 @@ def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, c
 
 
 def test_killing_a_worker_changes_nothing(client, monkeypatch):
-    on_pass(monkeypatch, 3, client.processes[2].kill)
+    on_pass(monkeypatch, 3, worker_processes(client).popitem()[1].kill)
     even = (500,) * 12
     assert_same(stated().fit(spread(X, even), spread(y, even)), stated().fit(X, y))
     assert len(client.nthreads()) == 1
