@@ -114,6 +114,8 @@ def test_namibia_is_no_gap(encode):
         (["1", "2", "3", "4+"] * 5, "category"),
         (["007", "12", "13"] * 5, "category"),
         (pd.Categorical(["1", "2", "3"] * 5), "category"),
+        ([f"10.0.0.{k}" for k in range(30)] * 2, "category"),
+        ([f"+1 555 {1000 + k}" for k in range(30)] * 2, "category"),
         (["HD", "4K", "8K"] * 5, "category"),
         ([f"{k}" if k % 3 else f"A/5 {k}" for k in range(30)] * 2, "category"),
         ([f"SKU {k}" for k in range(30)] * 2, "category"),
@@ -123,7 +125,7 @@ def test_the_kind_of_text_in_a_frame(cells, kind):
     assert Encoding.learn(pd.DataFrame({"c": cells})).kinds["c"] == kind
 
 
-@pytest.mark.parametrize("odd", ["{} lb", "<{} kg", "{} kg*"])
+@pytest.mark.parametrize("odd", ["{} lb", "<{} kg", "{} kg*", "{} ± 2 kg"])
 @pytest.mark.parametrize("n_rows", [40, 2000])
 def test_plain_numbers_that_cannot_be_read_are_never_taken_for_an_identifier(odd, n_rows):
     cells = [(odd if k % 5 < 2 else "{} kg").format(k) for k in range(n_rows)]

@@ -197,6 +197,7 @@ def test_odd_headers(read, header):
     ("cells", "values"),
     [
         (["12.5%", "0", "3 %"], [0.125, 0, 0.03]),
+        (["1.5D+03", "2.5D-01"], [1500, 0.25]),
         (["TRUE", "false", "NA"], [True, False, None]),
         (["None", "Na", "NA", "-"], ["None", "Na", None, "-"]),
         (["2WD", "4WD", "AWD"], ["2WD", "4WD", "AWD"]),
@@ -235,6 +236,8 @@ def test_cells(read, cells, values):
         ("1,5 2,5\n3 4,5\n", [(1.5, 2.5), (3, 4.5)]),
         ("1,5;2,5\n3;4,5\n", [(1.5, 2.5), (3, 4.5)]),
         ('len 5",b\n1,x\n2,6" y\n3,z\n', [(1, "x"), (2, '6" y'), (3, "z")]),
+        ("a,b\n1,5 12 7\n2,6 13 8\n", [(1, "5 12 7"), (2, "6 13 8")]),
+        ("Mass, kg\n1,5\n3\n", [(1.5,), (3,)]),
         ("a,b\n1,big red house\n", [(1, "big red house")]),
     ],
 )
@@ -288,6 +291,7 @@ FILLER = "a,b\n" + "1.5,2\n" * 600
 FAULTS = {
     "line 602, column 'b': '2o' is not a finite number": FILLER + "1,2o\n",
     "line 602, column 'a': 'inf' is not a finite": FILLER + "inf,2\n",
+    "line 602, column 'a': 'low'": FILLER + "low,high\n" + "1.5,2\n" * 9,
     "line 602 has 3 cells": FILLER + "1,2,5\n",
     "line 602 opens a quote": FILLER + '1,"2\n3,4\n',
     "line 5, column 'b': 'x'": 'a,b\n"two\nlines",1\nc,2\nd,x\n',
@@ -295,6 +299,7 @@ FAULTS = {
     "line 4, column 'b': '300 g'": "a,b\n1,2 kg\n2,3 kg\n3,300 g\n",
     "row 3, column 'a': '<5'": workbook(data=[["a"], [1], ["<5"], [2]]),
     "line 2 has 4 cells": aligned(grid()),
+    "line 3 and many others lack": "1,2,3,4,5\n2,3,4,5,7\n6,7\n" * 20,
     "the file is empty": " \n",
     "no rows of data": "a,b\n",
     "cannot read.*ended before": SPELLINGS["gzip"][:-20],
@@ -380,7 +385,7 @@ def test_labels_that_only_sound_like_summaries_are_data(read, label):
 
 
 def test_remarks_beside_and_among_aligned_columns(read):
-    content = "x y\n1 2.5\nSite moved in May\n3 4.5 Provisional value\n5 6.5 *\n7 8.5\n9 1\n2 2\n"
+    content = "x y\n1 2.5\n2nd site from May\n3 4.5 Provisional value\n5 6.5 *\n7 8.5\n9 1\n2 2\n"
     assert read(content)["y"].to_list() == [2.5, 4.5, 6.5, 8.5, 1, 2]
     with pytest.raises(InputError, match="line 9 has 3 cells"):
         read(content + "1 2 3\n")

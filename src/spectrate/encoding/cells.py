@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -16,7 +17,16 @@ import numpy as np
 
 from spectrate.arrays import Indices, Vector
 from spectrate.errors import InputError
-from spectrate.spelling import VARIOUS_OFFSETS, Spelling, offset_of, quoted, zone_of
+from spectrate.spelling import (
+    NO_LABEL,
+    VARIOUS_OFFSETS,
+    Spelling,
+    fold,
+    offset_of,
+    quoted,
+    tidy,
+    zone_of,
+)
 
 Series: TypeAlias = nw.Series[Any]
 
@@ -35,6 +45,8 @@ _PLAIN_TYPES = {
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
 _UNKNOWN = Spelling()
+_FEW_ROWS = 20_000
+_MEASURE = re.compile(r"(?i)\d|^(true|false)$")
 
 
 @dataclass(frozen=True)
@@ -145,7 +157,17 @@ def _refuse_conflict(name: str, cells: Measures, known: Spelling) -> None:
     raise InputError(f"column {quoted(name)} held {known.noun} in training, but now holds {now}")
 
 
+def _are_plain_words(labels: list[str]) -> bool:
+    """Whether the parser would change nothing. On few rows, asking it takes longer than this."""
+    words = [label for label in labels if label]
+    if any(word in NO_LABEL or word != tidy(word) or _MEASURE.search(word) for word in words):
+        return False
+    return len(set(map(fold, labels))) == len(labels)
+
+
 def _parsed(cells: Labels, known: Spelling) -> Cells:
+    if known.kind is None and len(cells.series) <= _FEW_ROWS and _are_plain_words(cells.labels):
+        return cells
     from spectrate.encoding import text
 
     native = cells.series.to_native()

@@ -45,6 +45,12 @@ class Parsed(NamedTuple):
     note: str = ""
 
 
+class _Trial(NamedTuple):
+    spelling: Spelling
+    values: pl.Series
+    strays: pl.Series  # The positions of the cells that are neither values nor gaps.
+
+
 def read_column(cells: pl.Series, known: Spelling, conventions: Conventions) -> Parsed:
     """Read text as what it holds, or as far as it is `known`. Raises `Unreadable`.
 
@@ -84,7 +90,7 @@ def plain_spelling(head: pl.Series, known: Spelling, conventions: Conventions) -
     return Spelling("number", decimal=decimal).with_missing(known.missing + conventions.missing)
 
 
-def is_gap(cells: pl.Series) -> pl.Series:
+def _is_gap(cells: pl.Series) -> pl.Series:
     """Among measures, any run of punctuation is a gap too."""
     return cells.str.to_lowercase().is_in(NO_MEASURE) | cells.str.contains(r"^[^\w∞]*$")
 
@@ -104,58 +110,57 @@ def _measures(
     text = cells.str.strip_chars()
     text = text.set(text.is_in(known.missing).fill_null(False), None) if known.missing else text
     sample = _sample(text)
-    sample = sample.filter(~is_gap(sample))
+    sample = sample.filter(~_is_gap(sample))
     if sample.is_empty():
         return Parsed(text.clear(len(text)).cast(pl.Float64), known) if known.kind else None
-    if not known.kind and not sample.str.contains("(?i)[0-9]|^(true|false)$").any():
+    if not known.kind and _are_labels(text, sample, conventions):
         return None
-    if not known.kind and conventions.has_codes and text.str.contains(r"^(0\d+|\d{16,})$").any():
-        return None
-
-    misses: list[tuple[Spelling, pl.Series]] = []
     is_numeric = not known.kind and numbers.are_amounts(sample.to_list())
+
+    def is_likely(spelling: Spelling) -> bool:
+        expected = known.kind or (is_numeric and spelling.kind == "number")
+        return bool(expected) or 4 * _parse(sample, spelling).count() > len(sample)
+
+    tried: list[_Trial] = []
     for rivals in _candidates(sample, known, conventions):
-        fits = []
-        for spelling in rivals:
-            expected = known.kind or (is_numeric and spelling.kind == "number")
-            if not expected and 4 * _parse(sample, spelling).count() <= len(sample):
-                continue
-            values = _parse(text, spelling)
-            unread = (values.is_null() & text.is_not_null()).arg_true()
-            if len(strays := unread.filter(~is_gap(text.gather(unread)))):
-                misses.append((spelling, strays))
-            else:
-                marks = sorted(set(text.gather(unread)) - {""})
-                fits.append((spelling, values, [m for m in marks if m.lower() not in NO_MEASURE]))
-        if fits:
-            _refuse_ambiguity(cells, fits)
-            spelling, values, marks = fits[0]
-            spelling = spelling.with_missing([*known.missing, *marks[:_FEW_LEVELS]])
-            return Parsed(without_codes(values, spelling), spelling, spelling.note)
-    if not misses:
-        return None
-    spelling, strays = min(misses, key=lambda miss: len(miss[1]))
-    if not known.kind and not _are_slips(strays, rows.filter(~is_gap(text)), rows, is_numeric):
-        return None
-    setting = "as in training" if known.learned else "like the rest"
+        tried += [_try(text, spelling) for spelling in rivals if is_likely(spelling)]
+        if fits := [trial for trial in tried if trial.strays.is_empty()]:
+            found, values, _ = _undisputed(cells, fits)
+            spelling = found.with_missing(known.missing)
+            return Parsed(numbers.without_codes(values, spelling), spelling, found.note)
+    best = min(tried, key=lambda trial: len(trial.strays), default=None)
+    if best and (
+        known.kind or _are_slips(rows[best.strays], rows.filter(~_is_gap(text)), is_numeric)
+    ):
+        raise Unreadable(cells[best.strays], *_complaint(best.spelling, known))
+    return None
+
+
+def _are_labels(text: pl.Series, sample: pl.Series, conventions: Conventions) -> bool:
+    if not sample.str.contains("(?i)[0-9]|^(true|false)$").any():
+        return True
+    return conventions.has_codes and text.str.contains(r"^(0\d+|\d{16,})$").any()
+
+
+def _try(text: pl.Series, spelling: Spelling) -> _Trial:
+    values = _parse(text, spelling)
+    unread = (values.is_null() & text.is_not_null()).arg_true()
+    gaps = _is_gap(text[unread])
+    marks = [m for m in text[unread].filter(gaps).unique().sort() if m.lower() not in NO_MEASURE]
+    return _Trial(spelling.with_missing(marks[:_FEW_LEVELS]), values, unread.filter(~gaps))
+
+
+def _complaint(spelling: Spelling, known: Spelling) -> tuple[str, str]:
+    noun = replace(spelling, learned=known.learned).noun
+    fault = f"is not {noun} {'as in training' if known.learned else 'like the rest'}"
     options = "If it marks a gap, give it with --missing"
     options += ". If it is a date, give --date-format" if spelling.kind == "date" else ""
     options += "" if known.kind else ". If the column holds labels, name it with --category"
-    fault = (
-        f"is not {replace(spelling, learned=known.learned).noun} {setting}: correct it or empty it"
-    )
-    raise Unreadable(cells.gather(strays), fault, options)
+    return fault + ": correct it or empty it", options
 
 
-def without_codes(values: pl.Series, spelling: Spelling) -> pl.Series:
-    if not spelling.codes or not values.dtype.is_numeric():
-        return values
-    return values.set(values.cast(pl.Float64).is_in(spelling.codes).fill_null(False), None)
-
-
-def _are_slips(strays: pl.Series, filled: pl.Series, rows: pl.Series, is_numeric: bool) -> bool:
-    """Whether unread cells are mistakes among measures, and not labels such as "4+" or "A/5"."""
-    unread = rows.gather(strays)
+def _are_slips(unread: pl.Series, filled: pl.Series, is_numeric: bool) -> bool:
+    """Whether unread cells are mistakes, and not labels such as "4+", by their counts of rows."""
     of_cells, of_rows = len(unread) / len(filled), float(unread.sum()) / float(filled.sum())
     if len(filled) <= _FEW_LEVELS:
         return unread.sum() == len(unread) and (of_cells < 0.5 or of_rows < 0.1)
@@ -201,7 +206,7 @@ def _parse(cells: pl.Series, spelling: Spelling) -> pl.Series:
     return values
 
 
-def _refuse_ambiguity(cells: pl.Series, fits: list[tuple[Spelling, pl.Series, list[str]]]) -> None:
+def _undisputed(cells: pl.Series, fits: list[_Trial]) -> _Trial:
     (first, values, _), *others = fits
     for other, rival_values, _ in others:
         if len(disputed := cells.filter(values != rival_values)):
@@ -213,3 +218,4 @@ def _refuse_ambiguity(cells: pl.Series, fits: list[tuple[Spelling, pl.Series, li
                 for each in (first, other)
             )
             raise Unreadable(disputed, "can be read in two ways", "Give " + " or ".join(options))
+    return fits[0]

@@ -13,9 +13,10 @@ _CURRENCY = (
     r"[A-Z]{0,2}[$¢-¥₠-₿]|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
     r"|RUB|KRW|SGD|HKD|Rs\.?|[Kk]r\.?|zł|[A-Z]{3}(?=\s[\d.,]+[.,]\d\d$)"
 )
+_EXPONENT = "([eE][-+]?|D[-+])[0-9]+"  # Fortran writes D.
 _AMOUNT = re.compile(
-    rf"[-+−(]?\s?(?P<before>{_CURRENCY})?\s?[-−]?[.,]?\d[\d.,'’\s]*?([eE][-+]?\d+)?"
-    rf"(?P<scale>[kKMB]\b)?\s?(?:(?P<after>{_CURRENCY})"
+    rf"[-+−(]?\s?(?P<before>{_CURRENCY})?\s?[-−]?(?=[.,]?\d)\d*(,\d\d)*([.,'’\s]\d{{3}})*([.,]\d*)?"
+    rf"({_EXPONENT}|\s?[kKMB]\b)?\s?(?:(?P<after>{_CURRENCY})"
     r"|(?P<unit>(?:[%‰°/]|[^\W\d_])[^\s)]{0,9}(?:\s[^\d\s][^\s)]{0,7}){0,2}))?\)?"
 )
 
@@ -36,7 +37,9 @@ def spelling_of(sample: list[str], known: Spelling, few: bool) -> Spelling:
 
 def are_amounts(sample: list[str]) -> bool:
     """Whether cells are plainly numbers, if perhaps in several units, or flagged as 12.5* is."""
-    affixes = _affixes([cell.strip("<>≤≥~≈*#†‡ ") for cell in sample])
+    affixes = _affixes(
+        [re.sub(r"^[<>≤≥~≈ ]+| ?([*#†‡]+|±.*|(?<=\d) \(.*)$", "", cell) for cell in sample]
+    )
     return _set_apart(sample) and sum(n for _, n in affixes.most_common(4)) >= 0.8 * len(sample)
 
 
@@ -65,7 +68,7 @@ def parse(cell: pl.Expr, spelling: Spelling) -> pl.Expr:
     if unit:
         plural = len(unit) > 3 or unit == "day"  # "ms" is no plural of "m".
         text = text.str.replace(rf"\s*{unit.removesuffix('s') + 's?' if plural else unit}$", "")
-    changes = dict.fromkeys(_OTHER_MARK[mark] + "'’ \xa0\u2009\u202f", "") | {mark: "."}
+    changes = dict.fromkeys(_OTHER_MARK[mark] + "'’ \xa0\u2009\u202f", "") | {mark: ".", "D": "e"}
     # After a bare number, B is as likely to be part of an address.
     changes |= {} if unit else SCALES if spelling.currency else SCALES | {"B": "B"}
     value = text.str.replace_many(changes).cast(pl.Float64, strict=False)
@@ -75,12 +78,18 @@ def parse(cell: pl.Expr, spelling: Spelling) -> pl.Expr:
     return pl.when(readable).then(value / 100 if spelling.unit == "%" else value)
 
 
+def without_codes(values: pl.Series, spelling: Spelling) -> pl.Series:
+    if not spelling.codes or not values.dtype.is_numeric():
+        return values
+    return values.set(values.cast(pl.Float64).is_in(spelling.codes).fill_null(False), None)
+
+
 def _pattern(mark: str) -> str:
     gap = rf"[{_OTHER_MARK[mark]}'’\s]"
     thousands = rf"[1-9][0-9]{{0,2}}({gap}[0-9]{{3}})+"
     lakhs = "[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}|" if mark == "." else ""
     digits = rf"({thousands}|{lakhs}[0-9]+)([{mark}][0-9]*)?|[{mark}][0-9]+"
-    return rf"^[-+]?({digits})([eE][-+]?[0-9]+|\s?[kKMB])?$"
+    return rf"^[-+]?({digits})({_EXPONENT}|\s?[kKMB])?$"
 
 
 def _affixes(sample: list[str]) -> Counter[tuple[str, str]]:

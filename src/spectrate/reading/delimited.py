@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 _REFUSALS = (pl.exceptions.ComputeError, pl.exceptions.SchemaError)
 _SAMPLE_LINES, _SAMPLE_WIDTH = 30, 400
 _ONE_NUMBER = re.compile(r"\W*\d[\d.]*(,[\d.]+)?( ?[^\d\s,;|]+)?|[^\d\s,;|]*")
+_BARE_NUMBER = re.compile(r"(?<!\S)[^\w\s]*\d[\W\d]*(?!\S)")
 _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d\d?:\d\d)")
 
 
@@ -166,19 +168,35 @@ def _separator(text: _Text) -> str:
     # The first line may be the header. Further in, a preamble is over and no footer has begun.
     middle = start + max(1, (len(head) - start - _SAMPLE_LINES) * 2 // 3)
     lines = [_condensed(line) for line in [head[start], *head[middle:][:_SAMPLE_LINES]]]
-    if (
-        not re.search("[,;|\t]", lines[0])
-        and is_word(lines[0])
-        and all(map(_ONE_NUMBER.fullmatch, lines[1:]))
-    ):
-        return ";"  # One column, with decimal commas.
+    if _is_one_column(head[start], lines[1:]):
+        return ";"
     candidates = _possible_separators(lines[0], lines[len(lines) // 2 :])
+    # Commas and spaces may recur in the cells of every row, but then not in the header.
+    bare = [re.sub('"[^"]*"', "", _condensed(line)) for line in head[start:]]
+    even = {mark: _evenly_marked(bare, mark) for mark in candidates}
+    if rare := [m for m in candidates if m not in ", " and even[m] == max(even.values()) > 0]:
+        candidates = [mark for mark in candidates if even[mark] == even[rare[0]]]
     if len(candidates) < 2:
         return candidates[0] if candidates else ","
     dialect = clevercsv.Detector().detect("\n".join(lines) + "\n", delimiters=candidates)
     if dialect is None:
         raise InputError("cannot tell what separates the columns: save the file as CSV")
     return str(dialect.delimiter or ",")
+
+
+def _evenly_marked(lines: list[str], mark: str) -> int:
+    """How many lines have the mark as often as most do."""
+    usual, count = Counter(line.count(mark) for line in lines).most_common(1)[0]
+    return count if usual else 0
+
+
+def _is_one_column(name: str, rows: list[str]) -> bool:
+    """Whether rows such as "1,5" are single numbers, as they stand under a single name."""
+    has_whole_number = any(map(str.isdecimal, rows))  # Only that tells "Mass, kg" from "x, y".
+    is_name = is_word(name) and not re.search(
+        r"[;|\t]|,\S" if has_whole_number else "[;|\t,]", name
+    )
+    return is_name and "," in "".join(rows) and all(map(_ONE_NUMBER.fullmatch, rows))
 
 
 def _condensed(line: str) -> str:
@@ -196,6 +214,7 @@ def _possible_separators(first: str, rows: list[str]) -> list[str]:
     if not all(" " in row for row in rows[:-1] or rows):
         found = [mark for mark in found if mark != " "]
     decimals_only = not any(re.search(r"(^|\D),|,(\D|$)|,[\d.]+,|\.\d+,", row) for row in rows)
+    decimals_only &= "," not in first or bool(re.search(r"[ ;\t|]", first))
     if decimals_only and all(re.search(r"\d[ ;\t|]-?\d", row) for row in rows):
         found = [mark for mark in found if mark != ","]
     return found
@@ -218,11 +237,7 @@ def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
         for line, record in islice(enumerate(text.records(), start=1), layout.first_row, None):
             if len(record) != width:
                 joined = " ".join(record)
-                is_prose = (
-                    aligned
-                    and layout.measured
-                    and not re.search(r"(?<!\S)\W*\d[\W\d]*(?!\S)", joined)
-                )
+                is_prose = aligned and layout.measured and not _BARE_NUMBER.search(joined)
                 if joined.strip() and (is_prose or joined[:2] in ("#", "# ")):
                     record = [f"# {joined}"]
                 elif aligned and record[width:] and _is_remark(*record[width - 1 : width + 1]):

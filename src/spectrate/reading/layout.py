@@ -33,6 +33,7 @@ class Layout:
     """The columns' names, the index of the first row of data, and the rows skipped, from 1.
 
     `titles` are the header's cells, if it has one, and `measured` the columns of numbers or dates.
+    `above` holds the rows of words before the data, each with its cells joined.
     """
 
     names: list[str]
@@ -40,6 +41,7 @@ class Layout:
     measured: list[str]
     first_row: int
     skipped: list[int]
+    above: list[str]
 
     def data_of(self, records: list[Record]) -> pl.DataFrame:
         """The rows of data among a grid's first `records`."""
@@ -86,15 +88,17 @@ def find_layout(records: Iterator[Record], header_row: int | None) -> tuple[Layo
     below = [index for index in table if index > header]
     if header < 0:
         first = next(index for index in below if 2 * _filled(rows[index]) > body.filled)
+        if len(short := [i for i in below if i > first and 2 * len(rows[i]) < body.width]) > 9:
+            raise InputError(f"line {short[0] + 1} and many others lack most cells of a row")
         titles, names = [], [positional_name(index, body.width) for index in range(body.width)]
     else:
         first = below[0] + 1 if len(below) > 1 and body.holds_units(rows[below[0]]) else header + 1
         titles = _aligned(rows[header], [rows[index] for index in below])
         names = _distinct([tidy(title) or f"column {at + 1}" for at, title in enumerate(titles)])
     measured = [names[index] for index in body.measured if index < len(names)]
-    return Layout(
-        names, titles, measured, first, [i + 1 for i in rows if header != i < first]
-    ), head
+    skipped = [index + 1 for index in rows if header != index < first]
+    above = ["".join(row) for i, row in rows.items() if i < first and any(map(is_word, row))]
+    return Layout(names, titles, measured, first, skipped, above), head
 
 
 class _Body:
@@ -161,7 +165,7 @@ def _find_header(rows: dict[int, Record], body: _Body) -> int:
 def _aligned(header: Record, below: list[Record]) -> Record:
     """The header with one cell for each column."""
     widths = {len(row) for row in below}
-    if header[0].startswith(("# ", "% ")):  # as numpy.savetxt writes it
+    if header[0].startswith("# "):  # as numpy.savetxt writes it
         return [header[0][2:], *header[1:]]
     if header[0] in ("#", "%") and widths == {len(header) - 1}:
         return header[1:]

@@ -6,7 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from spectrate.parsing.column import Conventions, Unreadable, read_column
-from spectrate.reading.layout import MEASURE, Layout, is_word
+from spectrate.reading.layout import MEASURE, Layout
 from spectrate.reading.names import column
 from spectrate.spelling import NO_MEASURE, Spelling
 
@@ -16,7 +16,7 @@ _SUMMARY = (
     r"(?i)\b(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert"
     r"|moyenne|合计|合計|итого)\b"
 )
-_LAST_ROWS = 5  # A closing total may have an average below it.
+_FOOTNOTE_ROWS = 5
 _CHECKED_ROWS, _CHECKED_COLUMNS = 20_000, 20  # What a word means in these, it means in the rest.
 _ROUNDING = 0.05  # How far a printed sum or mean may be off, in standard deviations of its rows.
 
@@ -24,27 +24,28 @@ _ROUNDING = 0.05  # How far a printed sum or mean may be off, in standard deviat
 def empty_rows_and_remarks(rows: pl.LazyFrame, layout: Layout) -> tuple[pl.Series, pl.Series]:
     """The numbers of the empty rows, and of the comments, footnotes and repeated headers."""
     schema, first = rows.collect_schema(), column(layout.names[0])
+    last = rows.select(pl.col(ROW).max()).collect().item()
     # Ruling rows out by one column first saves stripping every cell.
     if layout.measured:
         name = min(layout.measured, key=lambda name: schema[name] == pl.String)
         suspect = column(name).is_null()
         if schema[name] == pl.String:
-            suspect |= ~column(name).str.contains(r"^\W*\d")
+            suspect |= ~column(name).str.contains(r"^[^\w#]*\d")
         rows = rows.filter(suspect)
     cells = rows.select(ROW, pl.exclude(ROW).cast(pl.String).str.strip_chars().fill_null(""))
     filled = pl.sum_horizontal(pl.exclude(ROW) != "")
     measured = pl.concat_list(pl.lit(""), *map(column, layout.measured[:_CHECKED_COLUMNS]))
     cell = pl.element().str.to_lowercase()
     words = measured.list.filter(cell.str.contains(r"\w") & ~cell.is_in(NO_MEASURE))
-    n_words, lone = words.list.n_unique(), (filled == 1) & (first != "") & (len(layout.names) > 1)
-    # One word among gaps may be a slip in a row of data, which must be named rather than skipped.
-    remark = (n_words > 1) | ((n_words == 1) & lone) | first.str.contains(r"^#(\s|$)")
+    n_words, lone = words.list.n_unique(), (filled == 1) & (first != "")
+    # Words beside a row's label may be slips in data, which must be named rather than skipped.
+    remark = (n_words > 1) & (pl.col(ROW) > last - _FOOTNOTE_ROWS) | (n_words == 1) & lone
+    remark |= first.str.contains(r"^#(\s|$)")
     remark &= ~words.list.eval(pl.element().str.contains(MEASURE)).list.any()
-    if len(layout.names) > 1:  # A ruled line.
-        remark |= (filled > 0) & pl.all_horizontal(pl.exclude(ROW).str.contains("^([-=_`~]{3,})?$"))
-    if any(map(is_word, layout.titles)):
-        titled = zip(layout.names, layout.titles, strict=True)
-        remark |= pl.all_horizontal(column(name) == title for name, title in titled)
+    joined = pl.concat_str(pl.exclude(ROW))
+    remark |= joined.str.contains("^([=_`~]{3,}|-{5,})$")
+    # In a single column, any word may be data, and only the header is known not to be.
+    remark = joined.is_in(layout.above) | (remark & (len(layout.names) > 1))
     found = cells.select(ROW, empty=filled == 0, remark=remark).collect()
     return found.filter("empty")[ROW], found.filter("remark")[ROW]
 
@@ -60,9 +61,7 @@ def summary_rows(
     schema, worded = rows.collect_schema(), [n for n in layout.names if n not in layout.measured]
     names = [n for n in dict.fromkeys(layout.names[:2] + worded[:2]) if schema[n] == pl.String]
     marks = {name: column(name).str.contains(_SUMMARY) for name in names}
-    label = pl.coalesce(
-        *(pl.when(marks[n]).then(column(n)) for n in names), pl.lit(None, pl.String)
-    )
+    label = pl.coalesce(*(pl.when(marks[n]).then(column(n)) for n in names), pl.lit(""))
     misplaced = pl.any_horizontal(False, *(marks[n] for n in names if n in layout.measured))
     marked = rows.filter(pl.any_horizontal(False, *marks.values()))
     found = marked.select(ROW, label=label.str.strip_chars(" :"), misplaced=misplaced).collect()
@@ -70,14 +69,17 @@ def summary_rows(
     if found.is_empty():
         return found[ROW]
     word = pl.col("label").str.extract(_SUMMARY, 0).str.to_lowercase()
-    last = rows.select(ROW).tail(_LAST_ROWS).collect()[ROW]
-    closing = pl.col(ROW).is_in(last.implode()) & (pl.len().over(word) == 1)
-    closing &= pl.col(ROW) + pl.len() - pl.int_range(pl.len()) > last.max()
-    closing &= word == pl.col("label").str.to_lowercase()
+    last_data = without(rows, found[ROW]).select(pl.col(ROW).max()).collect().item() or 0
+    alone = (pl.len().over(word) == 1) & (word == pl.col("label").str.to_lowercase())
+    closing = alone & (pl.col(ROW) > last_data)
     agreement = _agreement(rows.head(_CHECKED_ROWS).collect(), found[ROW], layout, conventions)
     adds_up = (pl.col("agreement") > 0.5).mean().over(word) > 0.5
     is_summary = pl.col("misplaced") | word.str.contains("^(sub|grand)") | closing | adds_up
     return found.join(agreement, on=ROW, how="left", maintain_order="left").filter(is_summary)[ROW]
+
+
+def without(rows: pl.LazyFrame, numbers: pl.Series) -> pl.LazyFrame:
+    return rows.filter(~pl.col(ROW).is_in(numbers.implode())) if len(numbers) else rows
 
 
 def is_margin(cells: pl.Series) -> bool:

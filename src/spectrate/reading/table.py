@@ -3,24 +3,17 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
 from spectrate.errors import InputError
-from spectrate.parsing.column import (
-    Conventions,
-    Parsed,
-    Unreadable,
-    plain_spelling,
-    read_column,
-    without_codes,
-)
+from spectrate.parsing.column import Conventions, Parsed, Unreadable, plain_spelling, read_column
 from spectrate.parsing.dates import check_format
-from spectrate.parsing.numbers import proven_decimal
+from spectrate.parsing.numbers import proven_decimal, without_codes
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.layout import HEAD_ROWS, Layout
-from spectrate.reading.margins import ROW, empty_rows_and_remarks, is_margin, summary_rows
+from spectrate.reading.margins import ROW, empty_rows_and_remarks, is_margin, summary_rows, without
 from spectrate.reading.names import column
 from spectrate.reading.options import LONGEST_CELL, ReadOptions
 from spectrate.reading.scratch import LARGEST_IN_MEMORY, hold
@@ -112,10 +105,8 @@ class Table:
         changing = [name for name in known if self._changes(schema[name], known[name])]
         parts = [rows.select(ROW, *(column(n) for n in known if n not in changing))]
         # Of a large table, one column at a time is in memory.
-        results = (
-            map(read, changing) if self.size > LARGEST_IN_MEMORY else threaded_map(read, changing)
-        )
-        for name, (values, spelling, note) in zip(changing, results, strict=True):
+        each: Any = map if self.size > LARGEST_IN_MEMORY else threaded_map
+        for name, (values, spelling, note) in zip(changing, each(read, changing), strict=True):
             parts.append(hold(values.alias(name).to_frame().lazy(), self.size))
             self.spellings[name] = spelling
             self.notes += [f"Read {quoted(name)} as {note}."] if note else []
@@ -144,12 +135,12 @@ class Table:
         rows = self.load(floats).with_row_index(ROW, self.layout.first_row + 1)
         if self._not_data is None:  # Judged once, so that values and cells have the same rows.
             empty, remarks = empty_rows_and_remarks(rows, self.layout)
-            data = _without(rows, pl.concat([empty, remarks]))
+            data = without(rows, pl.concat([empty, remarks]))
             summaries = summary_rows(data, self.layout, self.labels, self._conventions)
             self._note_skipped(remarks.to_list(), "remarks or the header again")
             self._note_skipped(summaries.to_list(), "totals or averages")
             self._not_data = pl.concat([empty, remarks, summaries])
-        rows = _without(rows, self._not_data)
+        rows = without(rows, self._not_data)
         return hold(rows, self.size) if len(self._not_data) else rows
 
     def _note_skipped(self, rows: Sequence[int], what: str) -> None:
@@ -172,7 +163,3 @@ class Table:
             breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n")).sum()
             row += self.cells.filter(pl.col(ROW) < row).select(breaks).collect().item()
         return f"{self.unit} {row}, column {quoted(name)}: {quoted(cell)}"
-
-
-def _without(rows: pl.LazyFrame, numbers: pl.Series) -> pl.LazyFrame:
-    return rows.filter(~pl.col(ROW).is_in(numbers.implode())) if len(numbers) else rows
