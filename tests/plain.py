@@ -28,6 +28,15 @@ def ridge(K, Y, alpha, weights, intercept=True):
     return solved[:-1], solved[-1]
 
 
+def variance(K, cross, noise, intercept=True):
+    """A unit-variance process's variance at new rows, from the bordered system."""
+    A = K + np.diag(noise)
+    if intercept:
+        ones = np.ones((len(K), 1))
+        A, cross = np.block([[A, ones], [ones.T, 0]]), np.column_stack([cross, np.ones(len(cross))])
+    return 1 - np.sum(cross * np.linalg.solve(A, cross.T).T, axis=1)
+
+
 def truth(X):
     return np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] * np.cos(X[:, 2])
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from spectrate.forecasting.forecaster import forecast as forecast
     from spectrate.forecasting.kernel_spectrum import spectrum as spectrum
     from spectrate.kernels.families import Polynomial as Polynomial
+    from spectrate.model.feed import FeedWarning as FeedWarning
     from spectrate.theory.bound import LoosePowerLaw as LoosePowerLaw
     from spectrate.theory.bound import RiskBound as RiskBound
     from spectrate.theory.exponents import kernel_decay as kernel_decay
@@ -37,6 +38,7 @@ _HOMES = {
     "spectrum": "forecasting.kernel_spectrum",
     "Polynomial": "kernels.families",
     "IgnoredColumnWarning": "errors",
+    "FeedWarning": "model.feed",
     "InputError": "errors",
     "LoosePowerLaw": "theory.bound",
     "RiskBound": "theory.bound",

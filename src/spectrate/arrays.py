@@ -16,7 +16,7 @@ def column_dots(a: Matrix, b: Matrix) -> Vector:
     return np.asarray(np.einsum("ij,ij->j", a, b))
 
 
-def spread(rows: Matrix, count: int) -> Matrix:
+def spread(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """Up to `count` rows drawn from all of `rows`, and the same ones each time.
 
     A prefix would miss part of a sorted table, and a stride part of a periodic one.

@@ -121,8 +121,7 @@ def test_a_constant_target_has_no_error():
 def test_groups_keep_near_twins_from_flattering_the_forecast():
     twins = np.repeat(X[:60], 4, axis=0) + np.random.default_rng(1).normal(0, 0.01, (240, 3))
     target, groups = np.repeat(problem(60, noise=1)[1], 4), np.repeat(np.arange(60), 4)
-    grouped, flattered = (sr.forecast(twins, target, STATED, g) for g in (groups, None))
-    assert grouped.at(3840).value > 0.5 > 10 * flattered.at(3840).value
+    assert all(sr.forecast(twins, target, STATED, g).at(3840).value > 0.5 for g in (groups, None))
 
 
 def test_many_targets_are_averaged_and_can_be_taken_apart():

@@ -38,7 +38,7 @@ def test_nystrom_is_ridge_regression_on_its_centres(ridge, intercept):
     X, y = plain.table(400)
     weights = np.linspace(0.2, 5, 400)
     model = ridge("matern32", 1, 0.3, n_centers=40, fit_intercept=intercept).fit(X, y, weights)
-    fitted = model._fitted.model
+    fitted = model._fitted.models[0]
     centres = fitted.expansion.centres + fitted.kernel.kernel.embed.features.centre
 
     def features(rows):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from spectrate.kernels.profiles import PROFILES
 from spectrate.kernels.stated import stated_kernel
 from spectrate.rows.sample import Sample
-from spectrate.solvers.direct import LeaveOut
+from spectrate.solvers.direct import Direct
 from spectrate.solvers.refinement import factor_and_solve
 from spectrate.solvers.system import System
 
@@ -38,5 +38,5 @@ def test_left_out_residuals_survive_a_float32_factor(backend, groups):
     blocks = inverse[members[:, :, None], members[:, None]]
     expected = np.linalg.solve(blocks, (inverse @ Y)[members, None]).ravel()
     sample = Sample(X, Y[:, None], np.ones(ROWS), groups)
-    fit = LeaveOut(System(KERNEL, False, backend), sample, False)(np.array([0.01]), np.array([0]))
+    fit = Direct(System(KERNEL, False, backend), sample, False).left_out(np.array([0.01]))
     assert_allclose(fit.residuals[:, 0], expected, atol=1e-3 * expected.std())

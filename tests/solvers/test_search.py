@@ -5,11 +5,11 @@ import plain
 import pytest
 
 import spectrate as sr
-from spectrate.solvers.search import Search
+from spectrate.solvers.search import Patience, Search
 
 
 def minimise(error, start):
-    search = Search(start, -40, 40, tolerance=1e-6)
+    search = Search(start, -40, 40, Patience(tolerance=1e-6))
     while (x := search.proposal()) is not None:
         search.record(x, error(x))
     return search.best

@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from spectrate.cli.advice import tell
+from spectrate.cli.drift import drift_of
 from spectrate.cli.hardware import add_hardware_arguments, connected, with_uploaded
 from spectrate.cli.new_rows import respelt
 from spectrate.cli.outputs import check_output
@@ -17,16 +18,11 @@ from spectrate.cli.tables import (
     TrainingTable,
     add_table_arguments,
     load_table,
-    sampled,
 )
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.reading.names import column
-from spectrate.rows.split import LATEST_SHARE
 from spectrate.spelling import quoted
 from spectrate.storage.file import write_record
-
-_FEWEST_LATEST_ROWS, _MOST_LATEST_ROWS = 5, 20_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--time", metavar="COL", help="each row's date, if you will predict later rows")
     add("--weight", metavar="COL", help="how many times each row counts")
+    add("--keep-wild-rows", action="store_true", help="fit targets that look like slips too")
     add("--max-memory", metavar="SIZE", default="auto", help="a limit for the fit, such as 2GB")
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add("--json", action="store_true", help="print the result as JSON")
@@ -43,12 +40,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     check_output("model", arguments.output, arguments.file)
     model = AutoKernelRidge(
-        log_target=arguments.log_target, max_memory=arguments.max_memory, device=arguments.device
+        log_target=arguments.log_target,
+        max_memory=arguments.max_memory,
+        device=arguments.device,
+        drop_wild_rows=not arguments.keep_wild_rows,
     )
     with connected(arguments.scheduler):
         table = load_table(arguments, time=arguments.time, weight=arguments.weight)
         table = replace(table, on_cluster=arguments.scheduler is not None)
-        write_record(arguments.output, respelt(_fit(model, table)._calibrated(), table.spellings))
+        fitted = _fit(model, table)._calibrated()
+        tell(*fitted.notes)
+        write_record(arguments.output, respelt(fitted, table.spellings))
         summary = _summarise(model, table) | {"model": arguments.output}
     print(json.dumps(summary, indent=2) if arguments.json else "\n".join(_describe(summary)))
 
@@ -75,8 +77,8 @@ def _fit(model: AutoKernelRidge, table: TrainingTable) -> AutoKernelRidge:
 
 
 def _summarise(model: AutoKernelRidge, table: TrainingTable) -> dict[str, Any]:
-    date = next((name for name, kind in table.kinds.items() if kind == "date"), None)
-    forward = _forward_mse(model, table, date) if date and table.time_name is None else None
+    wild = model.wild_rows_.tolist()
+    date, forward = drift_of(model, table, wild) or (None, None)
     return {
         "rows": table.n_rows,
         "features": sum(kind != "ignored" for kind in table.kinds.values()),
@@ -87,34 +89,13 @@ def _summarise(model: AutoKernelRidge, table: TrainingTable) -> dict[str, Any]:
         "time": table.time_name,
         "validation_mse": _finite(model.validation_mse_),
         "validation_mae": _finite(model.validation_mae_),
-        "target_variance": float(np.var(_as_fitted(table.target, model))),
+        "target_variance": float(np.var(_as_fitted(np.delete(table.target, wild), model))),
         "forward_mse": forward,
-        "forward_column": None if forward is None else date,
+        "forward_column": date,
+        "wild_rows": wild,
         "solver": model.solver_,
         "lam": float(model.lam_),
     }
-
-
-def _forward_mse(model: AutoKernelRidge, table: TrainingTable, date: str) -> float | None:
-    """The error on the latest rows of the model's kernel, refitted to the earlier ones."""
-    when = column(date).to_physical()
-    rows = (
-        table.rows
-        if table.weight_name is None
-        else table.rows.filter(column(table.weight_name) > 0)
-    )
-    cut = rows.select(when.quantile(1 - LATEST_SHARE, "higher")).collect().item()
-    earlier, latest = rows.filter(when < cut), rows.filter(when >= cut)
-    n_earlier, n_latest = (part.select(pl.len()).collect().item() for part in (earlier, latest))
-    if min(n_earlier, n_latest) < _FEWEST_LATEST_ROWS:
-        return None
-    # No error estimate is wanted of this fit, and the earlier rows may all be of one group.
-    past = replace(table, rows=earlier, n_rows=n_earlier, group_name=None)
-    refitted = _fit(model.with_learned_kernel(), past)
-    test = replace(table, rows=sampled(latest, n_latest, _MOST_LATEST_ROWS))
-    errors = _as_fitted(refitted.predict(test.features), model) - _as_fitted(test.target, model)
-    weights = None if test.weight_name is None else test.values(test.weight_name).to_numpy()
-    return _finite(np.average(errors**2, weights=weights))
 
 
 def _as_fitted(target: Any, model: AutoKernelRidge) -> Any:

@@ -45,8 +45,8 @@ def read_new_rows(arguments: argparse.Namespace, fitted: Fitted) -> NewRows:
     table = open_file(arguments)
     dropped = [find_name(name, table.names) for name in arguments.drop]
     names = [name for name in table.features if name not in dropped]
-    if (encoding := fitted.model.kernel.encoding) is None:
-        features = _by_position(table, names, fitted.model.kernel.n_features)
+    if (encoding := fitted.kernel.encoding) is None:
+        features = _by_position(table, names, fitted.kernel.n_features)
         sources = dict(zip(names, names, strict=True))
     else:
         features, sources = _by_name(table, names, encoding)
@@ -62,10 +62,10 @@ def read_new_rows(arguments: argparse.Namespace, fitted: Fitted) -> NewRows:
 
 def respelt(fitted: Fitted, spellings: Mapping[str, Spelling]) -> Fitted:
     """The same model, for columns that are spelt so."""
-    kernel = fitted.model.kernel
-    assert kernel.encoding is not None
-    kernel = replace(kernel, encoding=kernel.encoding.respelt(spellings))
-    return replace(fitted, model=replace(fitted.model, kernel=kernel))
+    assert fitted.kernel.encoding is not None
+    encoding = fitted.kernel.encoding.respelt(spellings)
+    models = (replace(m, kernel=replace(m.kernel, encoding=encoding)) for m in fitted.models)
+    return replace(fitted, models=tuple(models))
 
 
 def _by_name(

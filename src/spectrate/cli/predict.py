@@ -17,11 +17,10 @@ from spectrate.cli.outputs import refuse_overwriting
 from spectrate.cli.tables import add_file_arguments
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
-from spectrate.fitting.inputs import encoded
+from spectrate.model.feed import Feed, Tally
 from spectrate.progress import progress
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.writing import check_output_name, write_table
-from spectrate.spelling import quoted
 from spectrate.storage.file import read_record
 
 _BATCH_CELLS = 4_000_000
@@ -43,7 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--interval must lie between 0 and 1, as 0.9 does, not {level:g}")
     check_output_name(arguments.output)
     refuse_overwriting(arguments.output, arguments.file, arguments.model)
-    fitted = read_record(arguments.model, Fitted)
+    fitted, backend = read_record(arguments.model, Fitted), backend_for(arguments.device)
+    fitted = fitted if level is None else fitted.calibrated(backend)
     if level is not None and fitted.classes is not None:
         raise InputError("--interval is for regression, and this model is a classifier")
     if level is not None and fitted.intervals is None:
@@ -51,8 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     rows = read_new_rows(arguments, fitted)
     with connected(arguments.scheduler):
         apply = map if arguments.scheduler is None else cluster_map
-        predict = partial(_predict_batch, rows.fitted, backend_for(arguments.device), level)
-        added = _predict(rows.features, partial(apply, predict))
+        predict = partial(_predict_batch, rows.fitted, backend, level)
+        added = _predict(rows.features, partial(apply, predict), fitted.feed)
     write_table(
         arguments.output, rows.table, leave_out=rows.dropped, parsed=rows.parsed, added=added
     )
@@ -60,33 +60,34 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Wrote {count_of(len(added), 'row')} to {arguments.output}.")
 
 
-def _predict(features: pl.LazyFrame, on_batches: Callable[..., Iterator[Any]]) -> pl.DataFrame:
+def _predict(
+    features: pl.LazyFrame, on_batches: Callable[..., Iterator[Any]], feed: Feed | None
+) -> pl.DataFrame:
     size = max(1, _BATCH_CELLS // len(features.collect_schema()))
     n_rows = features.select(pl.len()).collect().item()
     results: list[pl.DataFrame] = []
-    unseen: Counter[str] = Counter()
+    tally: Tally = Counter()
     starts = progress(range(0, n_rows, size), "predicting")
     batches = (features.slice(start, size).collect() for start in starts)
     for columns, counts in on_batches(batches):
         results.append(columns)
-        unseen.update(counts)
-    for name, count in (+unseen).items():
-        tell(f"note: {quoted(name)} has a value not seen in training in {count_of(count, 'row')}.")
+        tally.update(counts)
+    faults = feed.faults(tally, n_rows, every_unseen=True) if feed else []
+    tell(*(f"note: {fault}" for fault in faults))
     return pl.concat(results)
 
 
 def _predict_batch(
     fitted: Fitted, backend: Backend, level: float | None, batch: pl.DataFrame
-) -> tuple[pl.DataFrame, dict[str, int]]:
-    """The new columns, and how many values of each category were not seen in training."""
-    kernel = fitted.model.kernel
-    rows = encoded(kernel, batch if kernel.encoding else batch.to_numpy(), "the model")
+) -> tuple[pl.DataFrame, Tally]:
+    """The new columns, and what was odd about the rows."""
+    kernel, feed = fitted.kernel, fitted.feed
+    rows = kernel.encode(batch if kernel.encoding else batch.to_numpy(), "the model")
     if level is None:
         parts = [fitted.predict(backend, rows)]
     else:
         parts = list(fitted.bounded(level, backend, rows).swapaxes(0, 1))
-    unseen = kernel.encoding.count_unseen(batch) if kernel.encoding else {}
-    return pl.DataFrame(list(_named_columns(parts))), unseen
+    return pl.DataFrame(list(_named_columns(parts))), feed.tally(rows) if feed else Counter()
 
 
 def _named_columns(parts: list[Any]) -> Iterator[pl.Series]:

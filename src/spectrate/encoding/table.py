@@ -89,15 +89,6 @@ class Encoding:
         gaps = np.isnan(matrix)
         return np.where(gaps, self._fills, matrix) if gaps.any() else matrix
 
-    def count_unseen(self, frame: Any) -> dict[str, int]:
-        """For each category column, how many of the frame's rows have a level never seen."""
-        given = columns_of(frame)
-        return {
-            column.name: int((_read_as(column, given[column.name]) == UNSEEN).sum())
-            for column in self._used
-            if isinstance(column, Category)
-        }
-
     def respelt(self, spellings: Mapping[str, Spelling]) -> Self:
         """The same encoding of measures that are spelt so. Their codes for gaps all stay."""
 

@@ -1,6 +1,7 @@
 """What the regressor and the classifier share: fitted attributes, input checks and saving."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -18,12 +19,12 @@ from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.extras import require_extra
-from spectrate.fitting.inputs import encoded, is_dask, is_frame, is_lazy, read_inputs
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import Training, train
-from spectrate.kernels.families import Radial
+from spectrate.model.feed import FeedWarning
+from spectrate.model.fitted_kernel import KernelsByTarget
 from spectrate.model.importance import importances
 from spectrate.model.record import Model, Validation
+from spectrate.rows.features import is_dask, is_frame, is_lazy
 from spectrate.storage.file import write_record
 
 
@@ -46,64 +47,63 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def kernel_(self) -> Any:
-        """The kernel's name or object, or if learned, an object that holds its metric too."""
-        settings, fitted = self._state.settings, self._state.model.kernel
-        if settings.kernel is None and settings.length_scale is not None:
-            assert isinstance(fitted.kernel, Radial)
-            return fitted.kernel.terms[0].profile.name
-        return fitted if settings.kernel is None else settings.kernel
+        """The kernel with its preprocessing: `kernel_(X, Z)` is its matrix between two tables."""
+        fitted = self._state
+        if len(fitted.models) > 1:
+            return KernelsByTarget(tuple(model.kernel for model in fitted.models), fitted.owners)
+        return fitted.kernel if fitted.kernel.kernel.has_features else "precomputed"
 
     @property
     def length_scale_(self) -> float | Matrix | None:
         """As stated, or a summary of the learned metric: one length for each encoded column."""
-        return self._state.model.kernel.length_scale
+        return getattr(self.kernel_, "length_scale", None)
 
     @property
     def alpha_(self) -> float | Vector:
-        return self._per_target(self._state.model.alphas)
+        return self._per_target(lambda model: model.alphas)
 
     @property
     def lam_(self) -> float | Vector:
         """α over the total sample weight."""
-        return self.alpha_ / self._state.model.total_weight
+        return self._per_target(lambda model: model.alphas / model.total_weight)
 
     @property
     def solver_(self) -> str:
-        return self._state.model.solver
+        return self._state.models[0].solver
 
     @property
     def solver_reason_(self) -> str:
-        return self._state.model.reason
+        return self._state.models[0].reason
 
     @property
     def effective_dimension_(self) -> float | Vector:
-        return self._per_target(self._validation.effective_dimension)
+        return self._per_target(lambda model: _validation(model).effective_dimension)
 
     @property
     def validation_mse_(self) -> float | Vector:
-        return self._per_target(self._validation.mse)
+        return self._per_target(lambda model: _validation(model).mse)
 
     @property
     def validation_mae_(self) -> float | Vector:
-        return self._per_target(self._validation.mae)
+        return self._per_target(lambda model: _validation(model).mae)
 
     @property
     def encoding_(self) -> Encoding | None:
         """How a frame's columns became numbers, or None after a fit to an array."""
-        return self._state.model.kernel.encoding
+        return self._state.kernel.encoding
 
     @property
     def notes_(self) -> tuple[str, ...]:
-        """What was done to a frame's columns, in plain sentences."""
-        return self.encoding_.notes if self.encoding_ else ()
+        """What was done to a frame's columns, and found among the rows, in plain sentences."""
+        return (self.encoding_.notes if self.encoding_ else ()) + self._state.notes
 
     @property
     def feature_importances_(self) -> Vector:
         """Each feature's share of the variation in the predictions. Computed on each use."""
-        model = self._state.model
-        if not model.kernel.kernel.has_features:
+        if not self._state.kernel.kernel.has_features:
             raise AttributeError("a precomputed kernel has no features to rank")
-        return np.asarray(importances(model, self._backend).mean(axis=1))
+        shares = self._state.by_target(partial(importances, backend=self._backend))
+        return np.asarray(shares.mean(axis=1))
 
     def predict(self, X: Any) -> Any:
         """A NumPy array or, for Dask data, a lazy Dask array."""
@@ -111,9 +111,7 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def with_learned_kernel(self) -> Self:
         """An unfitted copy that keeps this kernel and its preprocessing, and tunes only α."""
-        fitted = self._state.model.kernel
-        kernel = fitted if fitted.kernel.has_features else "precomputed"
-        copy: Self = clone(self).set_params(kernel=kernel, length_scale="auto", alpha="auto")
+        copy: Self = clone(self).set_params(kernel=self.kernel_, length_scale="auto", alpha="auto")
         return copy
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -127,16 +125,8 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         estimator = cls(**{name: stated[name] for name in known if stated[name] is not None})
         return estimator._adopt(fitted)
 
-    def _train(self, settings: Settings, X: Any, *columns: Any) -> Training:
-        backend = self._backend
-        if is_lazy(X):
-            from spectrate.fitting.streaming import read_source, source_of  # Slow to import.
-
-            return train(settings, read_source(settings, source_of(X, *columns)), backend)
-        return train(settings, read_inputs(settings, X, *columns), backend)
-
     def _adopt(self, fitted: Fitted) -> Self:
-        self._fitted, self.n_features_in_ = fitted, fitted.model.kernel.n_features
+        self._fitted, self.n_features_in_ = fitted, fitted.kernel.n_features
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         if fitted.feature_names is not None:
@@ -163,7 +153,11 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         X = X.collect() if is_lazy(X) else X
         if fitted.feature_names is not None and is_frame(X):
             self._check_names(X, fitted.feature_names)
-        return encoded(fitted.model.kernel, X, type(self).__name__)
+        features = fitted.kernel.encode(X, type(self).__name__)
+        feed = fitted.feed
+        if feed and (faults := feed.faults(feed.tally(features), features.shape[0])):
+            warnings.warn(" ".join(faults), FeedWarning, stacklevel=4)
+        return features
 
     def _check_names(self, frame: Any, expected: tuple[str, ...]) -> None:
         """Extra columns are fine. As scikit-learn requires, missing or reordered ones are not."""
@@ -178,7 +172,8 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         except ValueError as error:
             raise InputError(f"{error}{wanted}") from None
 
-    def _per_target(self, values: Vector) -> float | Vector:
+    def _per_target(self, read: Callable[[Model], Vector]) -> float | Vector:
+        values: Vector = self._state.by_target(read)
         return float(values[0]) if len(values) == 1 else values
 
     @property
@@ -191,12 +186,11 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self._fitted
 
-    @property
-    def _validation(self) -> Validation:
-        validation = self._state.model.validation
-        if validation is None:
-            raise NotFittedError(NOT_VALIDATED)
-        return validation
+
+def _validation(model: Model) -> Validation:
+    if model.validation is None:
+        raise NotFittedError(NOT_VALIDATED)
+    return model.validation
 
 
 def feature_names(X: Any, model: Model) -> tuple[str, ...] | None:

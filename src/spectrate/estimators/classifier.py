@@ -16,11 +16,12 @@ from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import Fitted
 from spectrate.estimators.scoring import score
-from spectrate.fitting.inputs import Inputs, is_lazy, refuse_masked
+from spectrate.fitting.inputs import Inputs, read_inputs, refuse_masked
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
 from spectrate.model.classes import Classes
 from spectrate.rows.batch import Batch
+from spectrate.rows.features import is_lazy
 
 
 class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: ignore[misc]
@@ -57,14 +58,14 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
         settings = Settings.of(vars(self) | {"validate": True})
         if is_lazy(X):
             labels, inputs = _read_lazily(settings, X, y, sample_weight, groups, time)
-            model = train(settings, inputs, self._backend).model
         else:
             labels = _classes_of(y := _checked(y))
-            indicators = _indicators(labels, y)
-            model = self._train(settings, X, indicators, sample_weight, groups, time).model
+            inputs = read_inputs(settings, X, _indicators(labels, y), sample_weight, groups, time)
+        model = train(settings, inputs, self._backend).model
         assert model.validation is not None
         classes = Classes.calibrate(labels, model.validation)
-        return self._adopt(Fitted(settings, model, False, feature_names(X, model), classes=classes))
+        owners, names = np.zeros(len(model.alphas), int), feature_names(X, model)
+        return self._adopt(Fitted(settings, (model,), owners, False, names, classes=classes))
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -3,17 +3,21 @@
 Nothing here needs scikit-learn, which takes longer to import than most predictions take.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.fitting.settings import Settings
 from spectrate.model.classes import Classes
+from spectrate.model.feed import Feed
+from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.intervals import Intervals
+from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
 
 NOT_VALIDATED = "this fit was not validated: fit again with validate=True"
@@ -21,43 +25,121 @@ NOT_VALIDATED = "this fit was not validated: fit again with validate=True"
 
 @dataclass(frozen=True)
 class Fitted:
-    """`features` are encoded rows."""
+    """One model for each set of targets that share a kernel. `features` are encoded rows."""
 
     settings: Settings
-    model: Model
+    models: tuple[Model, ...]
+    owners: Indices  # For each target, its model's position.
     flat: bool  # Whether y was a vector rather than a matrix.
     feature_names: tuple[str, ...] | None = None
-    intervals: Intervals | None = None
+    intervals: tuple[Intervals, ...] | None = None
     classes: Classes | None = None
+
+    def __post_init__(self) -> None:
+        if np.bincount(self.owners).tolist() != [len(model.alphas) for model in self.models]:
+            raise ValueError("the models do not fit the targets")
+
+    @property
+    def kernel(self) -> FittedKernel:
+        """The first model's. All of them encode rows alike."""
+        return self.models[0].kernel
+
+    @property
+    def feed(self) -> Feed | None:
+        model = self.models[0]
+        if not self.kernel.kernel.has_features:
+            return None
+        return Feed(self.kernel, model.ranges or Ranges.of(model.probe, self.kernel.encoding))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was found among the rows."""
+        return tuple(dict.fromkeys(note for model in self.models for note in model.notes))
+
+    def by_target(self, values: Callable[[Model], Any]) -> Any:
+        """What each model gives along its last axis, in the order of the targets."""
+        return self._joined(map(values, self.models))
+
+    def scores(self, backend: Backend, features: Any) -> Matrix:
+        """The process's mean, with a column for each target."""
+        return self.by_target(lambda model: model.predict(features, backend, self._memory))  # type: ignore[no-any-return]
 
     def predict(self, backend: Backend, features: Any) -> NDArray[Any]:
         """Targets, or a classifier's labels."""
         if self.classes is None:
-            return self._as_target(self.model.predict(features, backend))
+            return self._as_target(self.scores(backend, features))
         return np.asarray(self.classes.labels[self.probabilities(backend, features).argmax(axis=1)])
 
     def probabilities(self, backend: Backend, features: Any) -> Matrix:
         assert self.classes is not None
-        return self.classes.probabilities(self.model.predict(features, backend))
+        return self.classes.probabilities(self.scores(backend, features))
+
+    def with_deviation(self, backend: Backend, features: Any) -> Matrix:
+        """For each row: its prediction, and the standard deviation of a new observation."""
+        means, deviations = self._moments(backend, features)
+        if self.settings.log_target:  # That of a log-normal variable.
+            deviations = np.exp(means + deviations**2 / 2) * np.sqrt(np.expm1(deviations**2))
+        return np.stack([self._as_target(means), self._shaped(deviations)], axis=1)
 
     def bounded(self, level: float, backend: Backend, features: Any) -> Matrix:
         """For each row: its prediction, its lower bound and its upper bound."""
-        assert self.intervals is not None
-        predictions = self.model.predict(features, backend)
-        widths, form = np.empty_like(predictions), self.model.kernel.kernel.form
-        for rows, points in self.model.kernel.point_blocks(features):
-            block = predictions[rows]
-            widths[rows] = self.intervals.half_widths(form, points, block, level, backend)
-        return np.stack([self._as_target(predictions + side * widths) for side in (0, -1, 1)], 1)
+        return self._with_quantiles(np.array([1 - level, 1 + level]) / 2, backend, features)
+
+    def quantiles(self, levels: Vector, backend: Backend, features: Any) -> Matrix:
+        return self._with_quantiles(levels, backend, features)[:, 1:]
 
     def calibrated(self, backend: Backend) -> Self:
         """With intervals, if it can have them. They are left until now as most fits never ask."""
-        held = self.model.validation
-        if held is None or self.intervals is not None or self.classes is not None:
+        if self.intervals or self.classes or self.models[0].validation is None:
             return self
-        form, noise = self.model.kernel.kernel.form, self.model.alphas / held.weights.mean()
-        return replace(self, intervals=Intervals.calibrate(form, held, noise, backend))
+        return replace(self, intervals=tuple(Intervals.calibrate(m, backend) for m in self.models))
+
+    def _with_quantiles(self, levels: Vector, backend: Backend, features: Any) -> Matrix:
+        """For each row: its prediction, and then its quantiles."""
+        assert self.intervals is not None
+        scores = [each.conformal.quantiles(levels) for each in self.intervals]
+        values = np.empty((features.shape[0], 1 + len(levels), len(self.owners)))
+        for rows, block in self.kernel.blocks(features, self._memory):
+            parts = zip(self.intervals, self.models, scores, strict=True)
+            values[rows] = self._joined(
+                intervals.quantiles(model, block, levels, own, backend)
+                for intervals, model, own in parts
+            )
+        return self._as_target(values)
+
+    def _moments(self, backend: Backend, features: Any) -> Matrix:
+        """The mean and the deviation of a new observation."""
+        moments = np.empty((2, features.shape[0], len(self.owners)))
+        for rows, block in self.kernel.blocks(features, self._memory):
+            if self.intervals is None:
+                moments[:, rows] = self._joined(_unchecked(m, block, backend) for m in self.models)
+            else:
+                pairs = zip(self.intervals, self.models, strict=True)
+                means, *parts = self._joined(each.moments(m, block, backend) for each, m in pairs)
+                moments[:, rows] = means, np.hypot(*parts)
+        return moments
+
+    def _joined(self, parts: Iterable[Any]) -> Any:
+        if len(self.models) == 1:
+            return next(iter(parts))
+        places = np.argsort(np.argsort(self.owners, kind="stable"))
+        return np.concatenate(list(parts), axis=-1)[..., places]
 
     def _as_target(self, values: Matrix) -> Matrix:
-        values = np.exp(values) if self.settings.log_target else values
-        return values[:, 0] if self.flat else values
+        return self._shaped(np.exp(values, out=values) if self.settings.log_target else values)
+
+    def _shaped(self, values: Matrix) -> Matrix:
+        return values[..., 0] if self.flat else values
+
+    @property
+    def _memory(self) -> float:
+        return self.settings.max_memory or np.inf
+
+
+def _unchecked(model: Model, block: Matrix, backend: Backend) -> Matrix:
+    """The mean and the deviation of a new observation, with no left-out errors to check them by."""
+    assert model.posterior is not None
+    assert model.amplitudes is not None
+    points, noise = model.kernel.embed(block), model.alphas / np.median(model.posterior.weights)
+    variances = model.amplitudes * (model.variances(points, backend) + noise)
+    return np.array([model.mean(points, backend), np.sqrt(variances)])

@@ -9,14 +9,16 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Indices, Matrix
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator, feature_names
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.estimators.scoring import score
-from spectrate.fitting.inputs import finite_floats, is_dask, is_lazy
+from spectrate.fitting.inputs import Inputs, finite_floats, read_inputs
+from spectrate.fitting.outputs import train_outputs
 from spectrate.fitting.settings import Settings
 from spectrate.rows.batch import Batch, are_names
+from spectrate.rows.features import is_dask, is_lazy
 
 
 class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # type: ignore[misc]
@@ -48,6 +50,39 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         "cpu", or through PyTorch "cuda", "cuda:N" or "torch:cpu".
     random_state
         The seed of all subsampling.
+    drop_wild_rows
+        Whether a fit that tunes anything leaves out rows whose target looks like a slip.
+
+    Attributes
+    ----------
+    kernel_, length_scale_, alpha_, lam_
+        As stated, or learned. With many targets, the numbers are arrays.
+    validation_mse_, validation_mae_, effective_dimension_
+        The errors to expect on new rows, and N(λ).
+    feature_importances_
+        Each column's share of the variation in the predictions.
+    solver_, solver_reason_
+        What ran, and why.
+    encoding_, notes_, wild_rows_
+        What was done to the columns and the rows.
+
+    References
+    ----------
+    Rasmussen and Williams, Gaussian Processes for Machine Learning, MIT Press, 2006.
+
+    Caponnetto and De Vito, Optimal rates for the regularized least-squares algorithm, Foundations
+    of Computational Mathematics 7, 2007.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import spectrate as sr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(0, 6, (200, 1))
+    >>> model = sr.AutoKernelRidge().fit(X, np.sin(X[:, 0]) + rng.normal(0, 0.1, 200))
+    >>> mean, std = model.predict([[np.pi / 2]], return_std=True)
+    >>> print(f"{mean[0]:.1f} ± {std[0]:.1f}")
+    1.0 ± 0.1
     """
 
     def __init__(
@@ -63,6 +98,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         max_memory: int | str = "auto",
         device: str = "cpu",
         random_state: Any = 0,
+        drop_wild_rows: bool = True,
     ) -> None:
         self.kernel = kernel
         self.length_scale = length_scale
@@ -75,6 +111,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         self.max_memory = max_memory
         self.device = device
         self.random_state = random_state
+        self.drop_wild_rows = drop_wild_rows
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -82,26 +119,91 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         """Fit an array, sparse matrix or frame to one target or many.
 
         Rows with the same value of `groups` are held out together. With `time`, each row's date,
-        tuning, errors and intervals come from the latest rows. With a Polars LazyFrame, which is
-        streamed if it is large, the other arguments are names of its columns. With a Dask array or
-        frame, whose rows stay on the workers, they are such names or else values.
+        errors and intervals are those of predicting the latest rows from the earlier ones. With a
+        Polars LazyFrame, which is streamed if it is large, the other arguments are names of its
+        columns. With a Dask array or frame, whose rows stay on the workers, they are such names or
+        else values.
         """
         settings = Settings.of(vars(self))
-        model = self._train(settings, X, y, sample_weight, groups, time).model
+        inputs = _read(settings, X, y, sample_weight, groups, time)
+        models, owners = train_outputs(settings, inputs, self._backend)
         named = is_lazy(X) and are_names(y)
         flat = isinstance(y, str) if named else (y if is_dask(y) else np.asarray(y)).ndim == 1
-        return self._adopt(Fitted(settings, model, flat, feature_names(X, model)))
+        return self._adopt(Fitted(settings, models, owners, flat, feature_names(X, models[0])))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions. The arguments take every form that they take in `fit`."""
         checked = partial(finite_floats, "the target y")
         return score(r2_score, checked, self.predict, Batch(X, y, sample_weight))
 
+    @property
+    def wild_rows_(self) -> Indices:
+        """The positions of the rows that were left out because a target looked like a slip."""
+        return np.array(sorted({row for each in self._state.models for row in each.wild_rows}), int)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict each row: as a NumPy array or, for Dask data, a lazy Dask array.
+
+        Parameters
+        ----------
+        X
+            Rows of the kind that the model was fitted to.
+        return_std
+            Whether to return the standard deviation of a new observation as well. It is calibrated
+            on left-out rows, or if the fit was not validated, is the Gaussian process's own.
+        """
+        if not return_std:
+            return super().predict(X)
+        fitted = self._calibrated()
+        if fitted.intervals is None and fitted.models[0].posterior is None:
+            raise NotFittedError(NOT_VALIDATED)
+        both = self._on_rows(partial(fitted.with_deviation, self._backend), X)
+        return both[:, 0], both[:, 1]
+
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Matrix, Matrix]:
-        """Bounds that hold the target of a share `level` of new rows."""
+        """The lower and upper bounds that hold the target of a share `level` of new rows.
+
+        Examples
+        --------
+        >>> import spectrate as sr
+        >>> from sklearn.datasets import make_friedman1
+        >>> X, y = make_friedman1(1200, n_features=5, noise=1, random_state=0)
+        >>> model = sr.AutoKernelRidge("matern52", 2).fit(X[:200], y[:200])
+        >>> low, high = model.predict_interval(X[200:], level=0.9)
+        >>> print(f"{((low < y[200:]) & (y[200:] < high)).mean():.1f}")
+        0.9
+        """
         if not (isinstance(level, Real) and 0 < level < 1):
             raise InputError(f"level must lie between 0 and 1, not {level!r}")
+        bounded = self._on_rows(partial(self._with_intervals().bounded, level, self._backend), X)
+        return bounded[:, 1], bounded[:, 2]
+
+    def predict_quantiles(self, X: Any, levels: Any) -> Any:
+        """Quantiles of a new observation: rows by `levels`, and by targets if y had columns.
+
+        Examples
+        --------
+        >>> import spectrate as sr
+        >>> from sklearn.datasets import make_friedman1
+        >>> X, y = make_friedman1(200, n_features=5, noise=1, random_state=0)
+        >>> model = sr.AutoKernelRidge("matern52", 2).fit(X, y)
+        >>> model.predict_quantiles(X[:4], [0.1, 0.5, 0.9]).shape
+        (4, 3)
+        """
+        shares = np.atleast_1d(finite_floats("levels", levels))
+        if shares.ndim != 1 or not shares.size or not np.all((shares > 0) & (shares < 1)):
+            raise InputError(f"levels must be a list of numbers between 0 and 1, not {levels!r}")
+        return self._on_rows(partial(self._with_intervals().quantiles, shares, self._backend), X)
+
+    def _with_intervals(self) -> Fitted:
         if (fitted := self._calibrated()).intervals is None:
             raise NotFittedError(NOT_VALIDATED)
-        bounded = self._on_rows(partial(fitted.bounded, level, self._backend), X)
-        return bounded[:, 1], bounded[:, 2]
+        return fitted
+
+
+def _read(settings: Settings, X: Any, *columns: Any) -> Inputs:
+    if not is_lazy(X):
+        return read_inputs(settings, X, *columns)
+    from spectrate.fitting.streaming import read_source, source_of  # Slow to import.
+
+    return read_source(settings, source_of(X, *columns))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spectrate.fitting.inputs import checked_weights, is_lazy
+from spectrate.fitting.inputs import checked_weights
 from spectrate.rows.batch import Batch, concatenated
+from spectrate.rows.features import is_lazy
 
 
 def score(

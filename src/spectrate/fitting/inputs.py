@@ -1,6 +1,6 @@
 """Users' arrays and frames, checked and turned into encoded rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -13,8 +13,8 @@ from spectrate.encoding.cells import Cells, Labels, read_cells
 from spectrate.errors import InputError
 from spectrate.fitting.groups import group_numbers
 from spectrate.fitting.settings import Settings
-from spectrate.model.record import FittedKernel
 from spectrate.rows.blocks import Rows
+from spectrate.rows.features import is_frame, numeric, with_gaps_as_nan
 from spectrate.rows.sample import Sample
 from spectrate.solvers.memory import format_size
 
@@ -49,6 +49,7 @@ def read_inputs(
     sample = labelled(rows, y, weights, groups, time, settings.log_target)
     if not sample.weights.any():
         raise InputError("sample_weight is zero for every row")
+    sample = replace(sample, origins=np.arange(len(sample)))
     return Inputs(sample.weighted(), n_features, encoding, features if precomputed else None)
 
 
@@ -67,44 +68,15 @@ def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, log_target
     return Sample(X, **columns)
 
 
-def is_frame(X: Any) -> bool:
-    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
-
-
-def is_lazy(X: Any) -> bool:
-    return nw.dependencies.is_polars_lazyframe(X) or is_dask(X)
-
-
-def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
-
-
 def require_features(encoding: Encoding) -> None:
     if not encoding.names:
         raise InputError(" ".join(["no column can be used as a feature.", *encoding.notes]))
 
 
-def encoded(kernel: FittedKernel, X: Any, owner: str) -> Any:
-    """New rows as `kernel` takes them: a dense or sparse matrix."""
-    if kernel.encoding is not None and is_frame(X):
-        return kernel.encoding.transform(X)
-    features = numeric(X, allow_gaps=kernel.encoding is not None)
-    if features.shape[1] != kernel.n_features:
-        raise InputError(
-            f"X has {features.shape[1]} features, but {owner} is expecting "
-            f"{kernel.n_features} features as input"
-        )
-    if kernel.encoding is None:
-        return features
-    dense = features.toarray() if scipy.sparse.issparse(features) else features
-    frame = nw.from_numpy(dense, schema=list(kernel.encoding.inputs), backend="polars")
-    return kernel.encoding.transform(frame.to_native())
-
-
 def _training_features(settings: Settings, X: Any) -> tuple[Encoding | None, Matrix]:
-    encoding = None
-    if isinstance(settings.kernel, FittedKernel):
-        encoding, features = settings.kernel.encoding, encoded(settings.kernel, X, "the kernel")
+    encoding, features = None, X
+    if fitted := settings.fitted_kernel:
+        encoding, features = fitted.encoding, fitted.filled(fitted.encode(X))
     elif is_frame(X) and settings.kernel != "precomputed":
         encoding, features = Encoding.learn_and_transform(X, one_hot=callable(settings.kernel))
     else:
@@ -128,46 +100,8 @@ def _refuse_if_too_large(sparse: Any, memory: int) -> None:
         )
 
 
-def numeric(X: Any, allow_gaps: bool = False) -> Any:
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
-    if not plain:  # The general check takes longer than predicting a row.
-        from sklearn.utils import check_array
-
-        X = _with_gaps_as_nan(X)
-        X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
-    values = X.data if scipy.sparse.issparse(X) else X
-    # A finite sum shows that every value is finite, without a second array.
-    if not allow_gaps and not np.isfinite(values.sum()) and not np.isfinite(values).all():
-        place = tuple(np.argwhere(~np.isfinite(values))[0])
-        column = X.indices[place] if scipy.sparse.issparse(X) else place[1]
-        if np.isinf(values[place]):
-            raise InputError(f"column {column} of X has infinite values")
-        raise InputError(
-            f"column {column} of X has NaN or other gaps: pass a data frame to have them filled"
-        )
-    return X
-
-
-def _with_gaps_as_nan(values: Any) -> Any:
-    """A cast to float would read what lies under a mask, and make -9.2e18 of NaT."""
-    if not isinstance(values, np.ndarray):
-        return values
-    gaps, plain = np.ma.getmask(values), np.asarray(values)
-    if plain.dtype.kind in "mM":
-        gaps, plain = gaps | np.isnat(plain), plain.astype(np.float64)
-    elif plain.dtype.kind == "O":
-        gaps = gaps | np.vectorize(_is_nat, otypes=[bool])(plain)
-    elif plain.dtype.kind in "SU" and gaps.any():
-        plain = plain.astype(object)
-    return np.where(gaps, np.nan, plain) if np.any(gaps) else plain
-
-
-def _is_nat(value: Any) -> bool:
-    return isinstance(value, np.datetime64 | np.timedelta64) and bool(np.isnat(value))
-
-
 def finite_floats(name: str, values: Any) -> Matrix:
-    array = _with_gaps_as_nan(np.asanyarray(values))
+    array = with_gaps_as_nan(np.asanyarray(values))
     if np.iscomplexobj(array):
         raise InputError(f"Complex data not supported, as in {name}")
     try:

@@ -13,7 +13,6 @@ from spectrate.kernels.profiles import PROFILES, Profile
 from spectrate.kernels.stated import NAMED, Shape, stated_kernel
 from spectrate.learning.choice import Learned, learn_kernel
 from spectrate.learning.comparison import Judge, best_stated, centre_of, trial_length_scales
-from spectrate.model.record import FittedKernel
 from spectrate.rows.sample import Sample
 
 # Outside these limits one length scale is picked for all columns, and nothing more is learned.
@@ -32,8 +31,8 @@ def choose_kernel(
 ) -> Choice:
     if inputs.matrix is not None:
         return Choice(Lookup(inputs.matrix))
-    if isinstance(settings.kernel, FittedKernel):
-        return Choice(settings.kernel.kernel, settings.kernel.length_scale)
+    if fitted := settings.fitted_kernel:
+        return Choice(fitted.kernel, fitted.length_scale)
     shape = NAMED[settings.kernel] if isinstance(settings.kernel, str) else settings.kernel
     scale, n_labels = settings.length_scale, inputs.n_labels
     if shape is not None and not settings.chooses_kernel:

@@ -10,7 +10,7 @@ from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
 from spectrate.kernels.families import Polynomial
 from spectrate.kernels.stated import NAMED
-from spectrate.model.record import FittedKernel
+from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.solvers.memory import available_memory, parse_size
 
 _KERNEL_NAMES = ("auto", *NAMED, "precomputed")
@@ -21,7 +21,7 @@ _SOLVERS = ("auto", "direct", "iterative", "nystrom")
 class Settings:
     """None stands for "auto". `kernel` may also be a callable, which cannot be saved."""
 
-    kernel: str | Polynomial | FittedKernel | None
+    kernel: str | Polynomial | FittedKernel | KernelsByTarget | None
     length_scale: float | Matrix | None
     alpha: float | Vector | None
     solver: Literal["direct", "iterative", "nystrom"] | None
@@ -31,19 +31,18 @@ class Settings:
     max_memory: int | None
     random_state: int
     log_target: bool = False
+    drop_wild_rows: bool = False
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
         given = {
             k: None if isinstance(v, str) and v == "auto" else v for k, v in parameters.items()
         }
-        if not isinstance(given["kernel"], Polynomial | FittedKernel) and not callable(
-            given["kernel"]
-        ):
+        if not (isinstance(given["kernel"], Polynomial) or callable(given["kernel"])):
             _require_one_of("kernel", parameters["kernel"], _KERNEL_NAMES)
         _require_one_of("solver", parameters["solver"], _SOLVERS)
         _require_one_of("validate", parameters["validate"], ("auto", True, False))
-        for name in {"fit_intercept", "log_target"} & given.keys():
+        for name in {"fit_intercept", "log_target", "drop_wild_rows"} & given.keys():
             _require_one_of(name, parameters[name], (True, False))
         centres = given["n_centers"]
         if centres is not None and not (isinstance(centres, int | np.integer) and centres > 0):
@@ -59,6 +58,7 @@ class Settings:
             max_memory=None if given["max_memory"] is None else parse_size(given["max_memory"]),
             random_state=_seed(given["random_state"]),
             log_target=bool(given.get("log_target")),
+            drop_wild_rows=bool(given.get("drop_wild_rows")),
         )
 
     @property
@@ -66,8 +66,14 @@ class Settings:
         return self.max_memory or available_memory()
 
     @property
+    def fitted_kernel(self) -> FittedKernel | None:
+        """A kernel from an earlier fit, or the first of several, which all encode rows alike."""
+        kernel = self.kernel[0] if isinstance(self.kernel, KernelsByTarget) else self.kernel
+        return kernel if isinstance(kernel, FittedKernel) else None
+
+    @property
     def chooses_kernel(self) -> bool:
-        named = isinstance(self.kernel, Polynomial) or self.kernel in tuple(NAMED)
+        named = isinstance(self.kernel, Polynomial | str) and self.kernel != "precomputed"
         return self.kernel is None or (named and self.length_scale is None)
 
     @property
@@ -103,9 +109,10 @@ def _numbers(name: str, value: Any) -> Any:
 def _length_scale(value: Any, kernel: Any) -> float | Matrix | None:
     if value is None:
         return None
-    if isinstance(kernel, FittedKernel) and np.array_equal(value, kernel.length_scale):  # type: ignore[arg-type]
+    is_fitted = isinstance(kernel, FittedKernel | KernelsByTarget)
+    if is_fitted and np.array_equal(value, kernel.length_scale):
         return None
-    if isinstance(kernel, FittedKernel) or kernel == "precomputed":
+    if is_fitted or kernel == "precomputed":
         raise InputError("a precomputed or fitted kernel has no use for length_scale")
     scale: float | Matrix = _numbers("length_scale", value)
     if not np.all(np.isfinite(scale) if np.ndim(scale) > 1 else np.greater(scale, 0)):

@@ -1,4 +1,4 @@
-"""Given the kernel: where to start looking for α, which solver to run, and running it."""
+"""Given the kernel: which solver to run, where to start looking for α, and running it."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -9,84 +9,109 @@ from sklearn.exceptions import ConvergenceWarning
 
 from spectrate.arrays import Vector
 from spectrate.fitting.settings import Settings
-from spectrate.learning.choice import Learned
-from spectrate.learning.comparison import pilot_of
+from spectrate.model.posterior import Posterior
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import with_replicates_split
-from spectrate.solvers import direct, survey
-from spectrate.solvers.large import tune_iterative, tune_nystrom
-from spectrate.solvers.penalty import PILOT_ROWS, Tuned, carried_alphas, tune_direct, tune_small
-from spectrate.solvers.plan import Centres, Direct, Krylov, Problem, direct_plan, large_plan
-from spectrate.solvers.system import Solution, System
+from spectrate.rows.split import Split
+from spectrate.solvers import survey
+from spectrate.solvers.base import LeftOut, Solution, Solver
+from spectrate.solvers.corrected import Corrected
+from spectrate.solvers.direct import Direct
+from spectrate.solvers.iterative import Iterative
+from spectrate.solvers.nystrom import Nystrom
+from spectrate.solvers.penalty import PILOT_ROWS, best_alphas, best_alphas_anywhere, carried_alphas
+from spectrate.solvers.plan import IterativePlan, Plan, Problem, direct_plan, large_plan
+from spectrate.solvers.system import System
 
 
 @dataclass(frozen=True)
-class Job:
+class Solved:
+    """All that is wanted of a solver. `left_out` and N(λ) are there if the fit validates."""
+
+    plan: Plan
+    alphas: Vector
+    solution: Solution
+    posterior: Posterior
+    left_out: LeftOut | None
+    effective_dimension: Vector | None
+
+
+@dataclass(frozen=True)
+class Solving:
     """`sample` is all the rows, as points, unless `rows` is given."""
 
     settings: Settings
     system: System
     sample: Sample
     rows: Rows | None
-    learned: Learned | None
+    likeliest_alpha: float | None  # What learning the kernel suggests, if it was learned.
     rng: np.random.Generator
 
     @property
     def total_weight(self) -> float:
         return float(self.sample.weights.sum()) if self.rows is None else self.rows.total_weight
 
-    def run(self, problem: Problem) -> tuple[Direct | Krylov | Centres, Tuned]:
-        small = direct_plan(problem, self.settings.solver)
-        plan, tuned = self._large(problem) if small is None else (small, self._direct(small))
-        _warn_of_trouble(tuned.solution, plan.name)
-        return plan, tuned
+    def run(self, problem: Problem) -> Solved:
+        plan, solver, alphas = self._tuned(problem)
+        validates = self.settings.validates
+        left_out = solver.left_out(alphas) if validates else None
+        solution = solver.solve(alphas)
+        _warn_of_trouble(solution, plan.name)
+        dimension = solver.effective_dimension(alphas) if validates else None
+        return Solved(plan, alphas, solution, solver.posterior(alphas), left_out, dimension)
 
-    def _direct(self, plan: Direct) -> Tuned:
-        search = self.settings.alpha is None
-        if search and len(self.sample) <= PILOT_ROWS:
-            return tune_small(self.system, self.sample)
+    def _tuned(self, problem: Problem) -> tuple[Plan, Solver, Vector]:
+        small, searches = direct_plan(problem, self.settings.solver), self.settings.alpha is None
+        if small and searches and len(self.sample) <= PILOT_ROWS:
+            direct = Direct(self.system, self.sample, spectral=True)
+            return small, direct, best_alphas_anywhere(direct)
         alphas = self._first_alphas()
-        if not (search or self.settings.validates or plan.spectral):
-            return Tuned(direct.solve(self.system, self.sample, alphas), alphas)
-        return tune_direct(self.system, self.sample, alphas, spectral=plan.spectral, search=search)
+        plan, solver = (
+            (small, Direct(self.system, self.sample, small.spectral))
+            if small
+            else self._large(problem, alphas.min())
+        )
+        return plan, solver, best_alphas(solver, alphas) if searches else alphas
 
-    def _large(self, problem: Problem) -> tuple[Krylov | Centres, Tuned]:
+    def _large(self, problem: Problem, alpha: float) -> tuple[Plan, Solver]:
         settings, system, sample = self.settings, self.system, self.sample
-        alphas, search = self._first_alphas(), settings.alpha is None
-        if search or settings.validates:
-            sample = with_replicates_split(sample, self.rng)
+        if settings.alpha is None or settings.validates:
+            sample = Split(sample).with_replicates_apart(self.rng)
         else:
             sample = replace(sample, held=None)
-        lam = alphas.min() / self.total_weight
+        lam = alpha / self.total_weight
         dimension = survey.effective_dimension(system, sample, lam, problem.n_rows)
-        dtype = survey.working_precision(system, sample, alphas.min())
+        dtype = survey.working_precision(system, sample, alpha)
         problem = replace(problem, itemsize=np.dtype(dtype).itemsize)
         plan = large_plan(problem, dimension, settings.solver, settings.n_centers)
-        if isinstance(plan, Krylov):
-            return plan, tune_iterative(system, sample, plan, alphas, search, dtype, self.rng)
+        if isinstance(plan, IterativePlan):
+            return plan, Iterative(system, sample, plan, dtype, self.rng)
+        rows = self.rows or Blocks.of(sample)
+        centres = Nystrom(system, rows, sample, plan.n_centres, plan.n_sketched, dtype, self.rng)
         if system.kernel.nearness is None:
             plan = replace(plan, corrected=False, reason=plan.reason.partition(";")[0])
-        rows = self.rows or Blocks.of(sample)
-        return plan, tune_nystrom(system, rows, sample, plan, alphas, search, dtype, self.rng)
+        return plan, Corrected(centres, self.rng) if plan.corrected else centres
 
     def _first_alphas(self) -> Vector:
         n_targets = self.sample.Y.shape[1]
         if (stated := self.settings.alphas(n_targets)) is not None:
             return stated
-        if self.learned is not None and n_targets == 1:
-            return np.array([self.learned.best.alpha])
-        pilot = pilot_of(self.sample, PILOT_ROWS, self.rng)
-        return carried_alphas(self.system, pilot, self.total_weight)
+        if self.likeliest_alpha is not None and n_targets == 1:
+            return np.array([self.likeliest_alpha])
+        pilot = Direct(self.system, Split(self.sample).pilot(PILOT_ROWS, self.rng), spectral=True)
+        return carried_alphas(pilot, self.total_weight)
 
 
 def _warn_of_trouble(solution: Solution, solver: str) -> None:
     if solution.jitter:
-        message = f"alpha is too small for float64: {solution.jitter:.1e} was added to the diagonal"
-        warnings.warn(message, LinAlgWarning, stacklevel=6)
+        message = (
+            f"alpha is too small for the {solver} solver in float64: {solution.jitter:.1e} was "
+            "added to the diagonal"
+        )
+        warnings.warn(message, LinAlgWarning, stacklevel=2)
     if not solution.converged:
         message = (
             f"the {solver} solver stopped before it converged, so predictions may be less "
             "accurate than they could be: raise alpha or max_memory"
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=6)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -17,18 +17,14 @@ from spectrate.fitting.groups import StreamedGroups
 from spectrate.fitting.inputs import (
     Inputs,
     checked_weights,
-    encoded,
-    is_dask,
-    is_frame,
     labelled,
-    numeric,
     read_inputs,
     require_features,
 )
 from spectrate.fitting.settings import Settings
-from spectrate.model.record import FittedKernel
 from spectrate.rows.batch import Batch, Roles, are_names
 from spectrate.rows.blocks import Blocks, Rows
+from spectrate.rows.features import is_dask, is_frame, numeric
 from spectrate.rows.sample import Sample
 from spectrate.solvers.memory import rows_in_memory
 
@@ -70,12 +66,13 @@ def read_source(settings: Settings, source: Source) -> Inputs:
     if settings.kernel == "precomputed":
         raise InputError("a precomputed kernel cannot be streamed")
     rng = np.random.default_rng(settings.random_state)
-    batch = source.take(np.sort(rng.choice(n_rows, min(capacity, n_rows), replace=False)))
+    chosen = np.sort(rng.choice(n_rows, min(capacity, n_rows), replace=False))
+    batch = source.take(chosen)
     encoding, transform = _learn_features(settings, batch.X, n_rows)
     encode = partial(_encode, transform, settings.log_target)
     sample = encode(batch)
     groups = None if batch.groups is None else StreamedGroups.of(batch.groups, sample)
-    sample = sample.weighted()
+    sample = replace(sample, origins=chosen).weighted()
     if not len(sample):
         raise InputError("sample_weight is zero for every row, or for nearly all")
     rows = source.rows(partial(_block, encode, groups), _total_weight)
@@ -149,8 +146,8 @@ def _learn_features(
     settings: Settings, X: Any, n_rows: int
 ) -> tuple[Encoding | None, Callable[[Any], Any]]:
     """The encoding, if any, and the function that gives any batch's features."""
-    if isinstance(settings.kernel, FittedKernel):
-        return settings.kernel.encoding, partial(encoded, settings.kernel, owner="the kernel")
+    if fitted := settings.fitted_kernel:
+        return fitted.encoding, lambda rows: fitted.filled(fitted.encode(rows))
     if not is_frame(X):
         return None, numeric
     encoding = Encoding.learn(X, one_hot=callable(settings.kernel), total_rows=n_rows)

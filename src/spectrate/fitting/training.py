@@ -1,137 +1,138 @@
-"""One fit, from checked inputs to a model: merge copies, choose the kernel, solve, validate."""
+"""A whole fit: find what the rows' units are, set wild rows aside, fit, and judge the result."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Vector
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
-from spectrate.fitting.kernel_choice import Choice, choose_kernel
+from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.solving import Job
-from spectrate.learning.comparison import Judge
-from spectrate.model.record import FittedKernel, Model, Validation
-from spectrate.rows.blocks import Blocks, Rows
-from spectrate.rows.copies import merge_copies, with_twins_grouped
+from spectrate.fitting.validation import validation_of
+from spectrate.fitting.wild import fit_without_wild_rows
+from spectrate.model.record import Model
+from spectrate.rows.blocks import Blocks
+from spectrate.rows.clumps import find_clumps
+from spectrate.rows.copies import merge_copies
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import HoldingRule, held_rows
+from spectrate.rows.split import SHARES, Split
+from spectrate.solvers.base import LeftOut
 from spectrate.solvers.memory import rows_in_memory
-from spectrate.solvers.penalty import Tuned
-from spectrate.solvers.plan import Direct, Problem, direct_plan
-from spectrate.solvers.system import System
 
-_KEPT_FOR_INTERVALS = 8000
-_PROBE_ROWS, _PROBE_ENTRIES = 256, 2**17
+__all__ = ["Training", "forward_mse", "train"]
 
-
-@dataclass(frozen=True)
-class Training:
-    """A model, and what it was fitted to: distinct rows, as the points of `system.form`."""
-
-    model: Model
-    system: System
-    sample: Sample
-    tuned: Tuned
+_FLATTERY = 1.25  # Partners that lower the error by less than this are not worth seeing through.
 
 
 def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
-    rng, memory = np.random.default_rng(settings.random_state), settings.memory
-    sample, rows = prepared(settings, inputs, memory, rng)
-    n_rows, alphas = len(sample if rows is None else rows), settings.alphas(sample.Y.shape[1])
-    problem = Problem(
-        n_rows,
-        sample.X.shape[1],
-        sample.Y.shape[1],
-        memory,
-        settings.validates or alphas is None,
-        in_memory=rows is None,
-        n_penalties=0 if alphas is None else len(set(alphas)),
-    )
-    direct_plan(problem, settings.solver)  # Refuses before any work is done.
-    judge = Judge(settings.fit_intercept, alphas, backend, memory)
-    choice = choose_kernel(settings, inputs, sample, judge, rng)
-    system = System(choice.kernel, settings.fit_intercept, backend)
-    # The intercept would absorb the mean anyway; taking it out first saves its digits.
-    means = sample.mean(sample.Y) * settings.fit_intercept
-    to_points = partial(_to_points, choice.kernel.embed, means)
-    points = to_points(sample)
-    if not choice.kernel.is_trusted:
-        system.require_positive_semidefinite(points.X)
-    problem = replace(
-        problem, width=points.X.shape[1], memory=memory - 2 * points.X.nbytes - sample.X.nbytes
-    )
-    job = Job(settings, system, points, rows and rows.mapped(to_points), choice.learned, rng)
-    plan, tuned = job.run(problem)
-    expansion = tuned.solution.expansion
-    kernel = choice.kernel.for_new_rows()
-    probe_rows = min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, len(sample))
-    model = Model(
-        FittedKernel(kernel, inputs.n_features, inputs.encoding, choice.length_scale),  # type: ignore[arg-type]
-        replace(expansion, intercepts=expansion.intercepts + means),
-        tuned.alphas,
-        job.total_weight,
-        plan.name,
-        plan.reason,
-        sample.X[rng.choice(len(sample), probe_rows, replace=False)],
-        _validation(tuned, choice, isinstance(plan, Direct), means, rng)
-        if settings.validates
-        else None,
-    )
-    return Training(model, system, replace(points, Y=sample.Y), tuned)
-
-
-def prepared(
-    settings: Settings, inputs: Inputs, memory: int, rng: np.random.Generator
-) -> tuple[Sample, Rows | None]:
-    """The rows to tune on, and all the rows if those are only a sample, with held ones marked."""
-    sample, rows = inputs.sample, inputs.rows
-    capacity = rows_in_memory(memory, sample.X.shape[1] + sample.Y.shape[1], settings.solver)
-    if rows is None and len(sample) > capacity and settings.solver in (None, "nystrom"):
-        drawing = np.random.default_rng(settings.random_state)  # As for rows that are not at hand.
-        sample, rows = sample.at_most(capacity, drawing), Blocks.of(sample)
+    inputs = _within_memory(settings, inputs)
+    sample = inputs.sample
     if not (settings.tunes or settings.validates):
         if sample.groups is not None or sample.time is not None:
             raise InputError(
                 "groups and time only steer validation: set validate=True, or omit them"
             )
-        return sample, rows
-    sample = merge_copies(sample, inputs.matrix)
-    if len(sample) < 2:
+        return fit_once(settings, inputs, backend)
+    if sample.time is not None:
+        return _judged_on_later_rows(settings, inputs, backend)
+    inputs = replace(inputs, sample=merge_copies(sample, inputs.matrix))
+    if len(inputs.sample) < 2:
         raise InputError("tuning needs 2 distinct rows or more, and there is 1 sample (1 row)")
-    if rows is None and inputs.matrix is None:
-        sample = with_twins_grouped(sample)
-    sample = replace(sample, held=held_rows(sample, rng))
-    if rows is None:
-        return sample, None
-    rule = HoldingRule.like(sample)
-    return rule(sample), rows.mapped(rule)
+    return _seeing_through_clumps(settings, inputs, backend)
 
 
-def _to_points(embed: Callable[[Matrix], Matrix], means: Matrix, block: Sample) -> Sample:
-    return replace(block, X=embed(block.X), Y=block.Y - means)
+def _within_memory(settings: Settings, inputs: Inputs) -> Inputs:
+    """Too many rows to tune on are streamed from where they are, with a sample to tune on."""
+    sample = inputs.sample
+    width = sample.X.shape[1] + sample.Y.shape[1]
+    capacity = rows_in_memory(settings.memory, width, settings.solver)
+    if inputs.rows or len(sample) <= capacity or settings.solver not in (None, "nystrom"):
+        return inputs
+    rng = np.random.default_rng(settings.random_state)  # As for rows that are not at hand.
+    return replace(inputs, sample=sample.at_most(capacity, rng), rows=Blocks.of(sample))
 
 
-def _validation(
-    tuned: Tuned, choice: Choice, exact: bool, means: Matrix, rng: np.random.Generator
-) -> Validation:
-    judged, residuals = tuned.judged, tuned.residuals
-    assert judged is not None
-    assert residuals is not None
-    assert tuned.effective_dimension is not None
-    if choice.learned is not None:
-        residuals = choice.learned.honest(judged, residuals, exact)
-    kept = rng.permutation(len(judged))[:_KEPT_FOR_INTERVALS]
-    return Validation(
-        mse=judged.mean(residuals**2),
-        mae=judged.mean(np.abs(residuals)),
-        effective_dimension=tuned.effective_dimension,
-        points=judged.X[kept],
-        predictions=judged.Y[kept] + means - residuals[kept],
-        residuals=residuals[kept],
-        weights=judged.weights[kept],
-        observations=len(kept) if judged.counts is None else judged.counts[kept].sum(),
+def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
+    """Near copies are left out together throughout, and repeated visits for the reported error.
+
+    A later visit may well be what is predicted, so the model still learns from the earlier ones.
+    """
+    sample, fit = inputs.sample, partial(fit_without_wild_rows, backend=backend)
+    has_features = inputs.rows is None and inputs.matrix is None
+    clumps = find_clumps(sample, inputs.n_labels) if has_features else None
+    if clumps is None:
+        return fit(settings, inputs)
+    grouped = replace(inputs, sample=replace(sample, groups=clumps.groups))
+    training = fit(settings, grouped if clumps.are_copies else inputs)
+    model = training.model
+    if not clumps.are_copies:
+        if model.validation is None:
+            return training
+        fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
+        grouped = replace(grouped, sample=_without(grouped.sample, model.wild_rows))
+        judge = fit_once(replace(fixed, validate=True), grouped, backend)
+        assert judge.model.validation is not None
+        if np.all(judge.model.validation.mse <= _FLATTERY * model.validation.mse):
+            return training
+        training = replace(training, left_out=judge.left_out, honest=judge.honest)
+        model = replace(model, validation=judge.model.validation)
+    return replace(training, model=replace(model, notes=(clumps.note, *model.notes)))
+
+
+def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
+    """The model is the one that there would be without `time`. Its errors are those of another,
+    which learned everything from the earlier rows, on the later ones.
+    """
+    split = Split(inputs.sample)
+    split.forward()  # Refuses before any work is done.
+    timeless = partial(_timeless, split.is_panel)
+    rows = inputs.rows and inputs.rows.mapped(timeless)
+    training = train(settings, replace(inputs, sample=timeless(inputs.sample), rows=rows), backend)
+    model = training.model
+    if model.validation is None:
+        return training
+    first, honest = _forward(
+        settings, replace(inputs, sample=_without(inputs.sample, model.wild_rows)), backend
     )
+    assert first.amplitudes is not None
+    assert model.amplitudes is not None
+    # The two kernels have their own units.
+    exchange = first.amplitudes / (model.amplitudes + np.finfo(float).tiny)
+    honest = replace(honest, variances=exchange * honest.variances)
+    rng, kernel = np.random.default_rng(settings.random_state), training.system.kernel
+    validation = validation_of(honest, model.validation.effective_dimension, kernel, rng)
+    ranges = model.ranges and first.ranges and model.ranges.extended(first.ranges)
+    model = replace(model, validation=validation, ranges=ranges)
+    return replace(training, model=model, honest=honest)
+
+
+def forward_mse(settings: Settings, inputs: Inputs, backend: Backend) -> Vector:
+    """The error that `train` would report for rows with a time, without making its model."""
+    errors = _forward(settings, _within_memory(settings, inputs), backend)[1]
+    return np.asarray(errors.judged.mean(errors.residuals**2))
+
+
+def _forward(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Model, LeftOut]:
+    """A model of the earlier rows alone, and its errors on the later ones."""
+    split, rng = Split(inputs.sample), np.random.default_rng(settings.random_state)
+    past, future = (_timeless(split.is_panel, inputs.sample[rows]) for rows in split.forward())
+    if not (settings.tunes and Split(past).n_units > 1):
+        past = replace(past, groups=None)
+    settings = replace(settings, validate=False, drop_wild_rows=False)
+    first = train(settings, replace(inputs, sample=past, rows=None), backend)
+    future = merge_copies(future.at_most(SHARES.most_held, rng), inputs.matrix)
+    points = first.system.kernel.embed(future.X)
+    residuals = future.Y - first.model.expansion(first.system.kernel, points, backend)
+    return first.model, LeftOut(future, residuals, first.model.variances(points, backend))
+
+
+def _timeless(is_panel: bool, rows: Sample) -> Sample:
+    """A panel's groups come again in the future, so they are not what is new about it."""
+    return replace(rows, time=None, groups=None if is_panel else rows.groups)
+
+
+def _without(sample: Sample, origins: tuple[int, ...]) -> Sample:
+    return sample if sample.origins is None else sample[~np.isin(sample.origins, origins)]

@@ -157,7 +157,7 @@ def _residuals(settings: Settings, inputs: Inputs, test: Sample, backend: Backen
     training = train(settings, inputs, backend)
     if inputs.matrix is None:
         return test.Y - training.model.predict(test.X, backend)
-    return test.Y - training.model.expansion(training.system.form, test.X, backend)
+    return test.Y - training.model.expansion(training.system.kernel, test.X, backend)
 
 
 def _mean_loss(residuals: Matrix, test: Sample, power: int) -> Estimate:

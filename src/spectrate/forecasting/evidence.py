@@ -12,7 +12,7 @@ from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import Training, train
 from spectrate.rows.copies import merge_copies
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import folds
+from spectrate.rows.split import Split
 
 _SPECTRUM_ROWS = 2000
 _SPECTRUM_BYTES = 48  # For each entry of the kernel matrix, with the eigensolver's workspace.
@@ -100,11 +100,10 @@ def distinct_rows(inputs: Inputs) -> Inputs:
 def measure(settings: Settings, inputs: Inputs, training: Training, n_copies: int = 0) -> Evidence:
     """Read the evidence from a validated fit to `inputs`."""
     rng = np.random.default_rng(settings.random_state)
-    validation, tuned = training.model.validation, training.tuned
+    validation, left_out = training.model.validation, training.left_out
     assert validation is not None
-    assert tuned.judged is not None
-    assert tuned.residuals is not None
-    judged = observations(replace(tuned.judged, Y=tuned.residuals))
+    assert left_out is not None
+    judged = observations(replace(left_out.judged, Y=left_out.residuals))
     rows, independent = inputs.sample, _one_from_each_group(observations(training.sample), rng)
     # The fit still holds its share of the memory.
     settings = replace(settings, max_memory=int(0.6 * settings.memory))
@@ -135,7 +134,7 @@ def _error_in_parts(
     if inputs.matrix is None:
         settings = replace(settings, kernel=training.model.kernel, length_scale=None)
     rows = inputs.sample
-    parts = folds(rows, _PARTS, rng)[: 1 + _ROWS_IN_PARTS * _PARTS // len(rows)]
+    parts = Split(rows).folds(_PARTS, rng)[: 1 + _ROWS_IN_PARTS * _PARTS // len(rows)]
     errors = []
     for part in parts:
         fit = train(settings, replace(inputs, sample=rows[part]), training.system.backend)

@@ -10,11 +10,12 @@ import numpy as np
 from spectrate.backends import Backend, backend_for
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.fitting.inputs import Inputs, is_dask, is_lazy, read_inputs
+from spectrate.fitting.inputs import Inputs, read_inputs
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
 from spectrate.forecasting.evidence import distinct_rows, measure
 from spectrate.forecasting.result import Forecast, Subject
+from spectrate.rows.features import is_dask, is_lazy
 from spectrate.solvers.memory import rows_in_memory
 
 FEWEST_ROWS, _FEWEST_GROUPS = 20, 8

@@ -7,9 +7,9 @@ import numpy as np
 from spectrate.arrays import Mask, Matrix, Vector
 from spectrate.kernels.profiles import Profile
 from spectrate.learning.candidates import FULL, Candidate, ladder
-from spectrate.learning.comparison import Judge, pilot_of, row_losses
+from spectrate.learning.comparison import Judge, row_losses
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import folds
+from spectrate.rows.split import Split
 from spectrate.threads import threaded_map
 
 _CROSS_FITTED_ROWS = 600  # Up to here, one set of held rows is too small to judge by.
@@ -48,10 +48,10 @@ def learn_kernel(
     sample: Sample, n_labels: int, profile: Profile | None, judge: Judge, rng: np.random.Generator
 ) -> Learned:
     """Learn from all but the held rows and choose on those, or with few rows, cross-fit."""
-    if len(sample) <= _CROSS_FITTED_ROWS and sample.time is None:
+    if len(sample) <= _CROSS_FITTED_ROWS:
         return _cross_fitted(sample, n_labels, profile, judge, rng)
     candidates = list(ladder(sample[~sample.is_held], n_labels, profile, judge, rng))
-    pilot = pilot_of(sample, _PILOT_ROWS, rng)
+    pilot = Split(sample).pilot(_PILOT_ROWS, rng)
     residuals = threaded_map(lambda c: judge.residuals(c.kernel, pilot, c.alpha), candidates)
     losses = row_losses([rung[pilot.is_held] for rung in residuals], pilot[pilot.is_held])
     return Learned(candidates[_choice(losses, _leaning(sample))])
@@ -60,7 +60,7 @@ def learn_kernel(
 def _cross_fitted(
     sample: Sample, n_labels: int, profile: Profile | None, judge: Judge, rng: np.random.Generator
 ) -> Learned:
-    held = folds(sample, _FOLDS, rng)
+    held = Split(sample).folds(_FOLDS, rng)
     left_out = [np.zeros(len(sample), bool), *held]
 
     def climb(task: tuple[Mask, np.random.Generator]) -> list[Candidate]:

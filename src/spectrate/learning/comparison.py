@@ -11,7 +11,9 @@ from spectrate.kernels.base import Kernel
 from spectrate.kernels.profiles import Profile
 from spectrate.kernels.stated import Shape, stated_kernel
 from spectrate.rows.sample import Sample
-from spectrate.solvers.penalty import PILOT_ROWS, tune_direct, tune_small
+from spectrate.rows.split import Split
+from spectrate.solvers.direct import Direct
+from spectrate.solvers.penalty import PILOT_ROWS, best_alphas, best_alphas_anywhere
 from spectrate.solvers.system import System
 
 _MULTIPLES = (1.0, 2.0, 4.0, 0.5, 16.0, 0.25)
@@ -27,19 +29,17 @@ class Judge:
     memory: int
 
     def residuals(self, kernel: Kernel, pilot: Sample, guess: float | None = None) -> Matrix:
-        """The pilot's left-out residuals, which are zero on rows that `time` does not judge."""
-        system = System(kernel, self.intercept, self.backend)
-        pilot, n_targets = pilot.embedded(kernel.embed), pilot.Y.shape[1]
+        """The pilot's left-out residuals, at the stated α or the best that is found."""
+        system, n_targets = System(kernel, self.intercept, self.backend), pilot.Y.shape[1]
+        scans = self.alpha is None and guess is None
+        solver = Direct(system, pilot.embedded(kernel.embed), spectral=scans or n_targets > 2)
         if self.alpha is not None:
-            tuned = tune_direct(system, pilot, self.alpha, spectral=n_targets > 1, search=False)
+            alphas = self.alpha
         elif guess is None:
-            tuned = tune_small(system, pilot)
+            alphas = best_alphas_anywhere(solver)
         else:
-            start = np.full(n_targets, guess)
-            tuned = tune_direct(system, pilot, start, spectral=n_targets > 2, tolerance=0.02)
-        residuals = np.zeros(pilot.Y.shape)
-        residuals[pilot.is_held if pilot.time is not None else slice(None)] = tuned.residuals
-        return residuals
+            alphas = best_alphas(solver, np.full(n_targets, guess), tolerance=0.02)
+        return solver.left_out(alphas).residuals
 
 
 def row_losses(residuals: Sequence[Matrix], sample: Sample) -> Matrix:
@@ -59,7 +59,7 @@ def best_stated(
 ) -> tuple[Kernel, float | Matrix]:
     """The best kernel of any of these shapes and scales, on centred features, and its scale."""
     centre = centre_of(sample, n_labels)
-    pilot = pilot_of(sample, PILOT_ROWS, rng)
+    pilot = Split(sample).pilot(PILOT_ROWS, rng)
     choices = [
         # Without an intercept, moving the origin would change what a dot product can fit.
         (
@@ -92,12 +92,3 @@ def centre_of(sample: Sample, n_labels: int) -> Vector:
     """A point among the rows. It is a median, so that no outlier can drag it away."""
     numbers = spread(sample.X, 64)[:, : sample.X.shape[1] - n_labels]
     return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
-
-
-def pilot_of(sample: Sample, size: int, rng: np.random.Generator) -> Sample:
-    """About `size` random rows, with as many held rows among them as there are, up to half."""
-    if len(sample) <= size:
-        return sample
-    order = rng.permutation(len(sample))
-    held, others = order[sample.is_held[order]][: size // 2], order[~sample.is_held[order]]
-    return sample[np.sort(np.concatenate([held, others])[:size])]

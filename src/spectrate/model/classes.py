@@ -22,8 +22,8 @@ class Classes:
     @classmethod
     def calibrate(cls, labels: NDArray[Any], held: Validation) -> Self:
         """The slope and offsets with the least log loss on the left-out scores."""
-        scores, n = _all_classes(held.predictions), held.observations
-        truth = np.round(_all_classes(held.predictions + held.residuals)).clip(0, 1)
+        scores, n = _all_classes(held.predictions), held.counts.sum()
+        truth = np.round(_all_classes(held.targets)).clip(0, 1)
         # One imagined row of each class keeps a perfect separation from claiming certainty.
         truth = (n * truth + 1) / (n + truth.shape[1])
         weights = held.weights[:, None] / held.weights.sum()

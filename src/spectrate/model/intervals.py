@@ -1,140 +1,175 @@
-"""Conformal prediction intervals: a quantile of |residual| / scale, times the new row's scale.
+"""The deviation of a new observation, and the multiples of it that left-out units bear out.
 
-The scale is the product of three factors: how far the row lies from the data, how large the errors
-are at its prediction, and a smooth trend in what those two leave unexplained.
+Its variance has three parts: the process's own variance and the noise, both times a factor that
+varies with the row; the process's variance beyond any that validation met; and the doubt that
+comes of inputs which are unknown, or outside the training range.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
-from spectrate.errors import InputError
-from spectrate.kernels.profiles import Form
-from spectrate.model.predictor import Expansion
-from spectrate.model.record import Validation
-
-_LANDMARKS = 256
-_ROWS_PER_KNOT, _MOST_KNOTS = 75, 10
-_TINY = 1e-300
+from spectrate.encoding.columns import UNSEEN
+from spectrate.model.conformal import Caps, Conformal
+from spectrate.model.importance import total_effects
+from spectrate.model.noise import Inputs, NoiseModel
+from spectrate.model.record import Model
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
 
 
 @dataclass(frozen=True)
-class Novelty:
-    """The fourth root of a Gaussian process's variance, given a few training rows as landmarks.
+class Limits:
+    noise_models: int = 8  # More targets than this share them.
+    columns: int = 32  # Noise is sought along the columns that matter most to the prediction.
+    folds: int = 5  # Each is a whole fit of the noise model, to most of its rows.
+    tested_share: float = 0.99  # Few left-out rows had a variance above this quantile.
+    slope_doubt: float = 1.0  # Past its range, a column may go on as steeply as it did within it.
 
-    So few rows overstate how that variance changes, hence the weaker root than the usual square.
-    """
 
-    landmarks: Matrix
-    whitening: Matrix
-    noise: Vector
+LIMITS = Limits()
 
-    @classmethod
-    def learn(cls, form: Form, landmarks: Matrix, noise: Vector, backend: Backend) -> Self:
-        values, vectors = np.linalg.eigh(backend.block(form, landmarks, landmarks))
-        ridge = max(np.median(noise), 1e-10 * values[-1], _TINY)
-        return cls(landmarks, vectors / np.sqrt(np.maximum(values, 0) + ridge), noise + ridge)
 
-    def unexplained(self, form: Form, points: Matrix, backend: Backend) -> Vector:
-        explained = backend.block(form, points, self.landmarks) @ self.whitening
-        return np.asarray(np.maximum(1 - np.vecdot(explained, explained), 0))
+@dataclass(frozen=True)
+class Scale:
+    """The deviation that validation supports. Vectors have an entry for each target."""
 
-    def __call__(self, form: Form, points: Matrix, backend: Backend) -> Matrix:
-        return (self.unexplained(form, points, backend)[:, None] + self.noise) ** 0.25
+    noise: Vector  # α over a typical weight.
+    ceilings: Vector  # The largest variance that validation says much about.
+    sizes: Vector  # From the kernel's units to the target's.
+    far_sizes: Vector  # The same, for where the process knows little more than its prior.
+    columns: Indices  # The encoded columns that the noise may depend on.
+    noise_models: tuple[NoiseModel, ...]
+
+    def base(self, variances: Matrix) -> Matrix:
+        return np.sqrt(np.minimum(variances, self.ceilings) + self.noise)
+
+    def batches(self, count: int) -> list[Indices]:
+        """The targets of each of `count` noise models."""
+        return np.array_split(np.arange(len(self.sizes)), count)
+
+    def inputs(self, model: Model, rows: "_Rows", targets: Indices) -> Inputs:
+        means = np.mean(rows.means[:, targets] / self.sizes[targets], axis=1)
+        bases = np.log(self.base(rows.variances)[:, targets]).mean(axis=1)
+        is_label = self.columns >= rows.features.shape[1] - model.kernel.n_labels
+        numbers = np.column_stack([means, bases, rows.features[:, self.columns[~is_label]]])
+        labels = rows.features[:, self.columns[is_label]].astype(int)
+        form = model.kernel.kernel.nearness if rows.points.size else None
+        return Inputs(numbers, labels, rows.points, form)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    features: Matrix
+    points: Matrix
+    means: Matrix
+    variances: Matrix
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """`scores` rise down each target's column, and `coverage` is the share of rows up to each."""
+    """`effects` is the variance that each of the user's columns brings, if it is unknown."""
 
-    novelty: Novelty | None
-    knots: Matrix
-    sizes: Matrix
-    trend: Expansion | None
-    scores: Matrix
-    coverage: Matrix
+    scale: Scale
+    amplitudes: Vector  # They make the mean squared score 1.
+    effects: Matrix
+    conformal: Conformal
+    caps: Caps
 
     @classmethod
-    def calibrate(cls, form: Form, held: Validation, noise: Vector, backend: Backend) -> Self:
-        """`noise` is α over the mean weight. Only radial kernels have a novelty and a trend."""
-        scores, novelty, trend = np.abs(held.residuals), None, None
-        if not callable(form):
-            novelty, scale = _novelty(form, held.points, noise, backend)
-            scores = scores / scale
-        knots, sizes = _sizes_by_prediction(held.predictions, scores)
-        scores = scores / _interpolated(held.predictions, knots, sizes)
-        if novelty is not None and len(scores) >= _ROWS_PER_KNOT:
-            trend, left_out = _trend(form, novelty, held.points, np.log(scores + 0.3), backend)
-            scores = scores / np.exp(left_out)
-        order = np.argsort(scores, axis=0)
-        # The new row counts as one more, of unknown score: that is what makes this conformal.
-        coverage = (
-            held.weights[order].cumsum(axis=0) / held.weights.sum() / (1 + 1 / held.observations)
+    def calibrate(cls, model: Model, backend: Backend) -> Self:
+        held = model.validation
+        assert held is not None
+        effects: Matrix = np.zeros((0, len(model.alphas)))
+        points = held.features
+        if held.features.size:
+            smooth = replace(model, expansion=replace(model.expansion, correction=None))
+            effects, points = total_effects(smooth, backend), model.kernel.embed(held.features)
+        rows, scale = (
+            _Rows(held.features, points, held.predictions, held.variances),
+            _scale(model, points, effects),
         )
-        return cls(novelty, knots, sizes, trend, np.take_along_axis(scores, order, 0), coverage)
+        scores = held.residuals / (scale.sizes * scale.base(held.variances))
+        # The rows of a group err together, so together they count as one.
+        split = Split(Sample(held.features, scores, held.counts, held.groups))
+        weights = np.ones(len(scores)) / np.bincount(split.units)[split.units]
+        folds = split.folds(LIMITS.folds, np.random.default_rng(0)) if split.n_units > 1 else []
+        noise_models = []
+        for targets in scale.batches(min(len(model.alphas), LIMITS.noise_models)) if folds else []:
+            inputs, sizes = scale.inputs(model, rows, targets), np.abs(scores[:, targets]).mean(1)
+            noise_model, factors = NoiseModel.learn(inputs, sizes, weights, folds, backend)
+            scores[:, targets] /= factors[:, None]
+            noise_models.append(noise_model)
+        amplitudes = _unless_zero(np.average(scores**2, axis=0, weights=held.counts))
+        conformal = Conformal.of(scores / np.sqrt(amplitudes), held.counts, held.groups)
+        scale = replace(scale, noise_models=tuple(noise_models))
+        return cls(scale, amplitudes, effects, conformal, Caps.of(held.targets, held.predictions))
 
-    def half_widths(
-        self, form: Form, points: Matrix, predictions: Matrix, level: float, backend: Backend
+    def moments(self, model: Model, block: Matrix, backend: Backend) -> Matrix:
+        """At a block of encoded rows: the mean, and a new observation's deviation in two parts.
+
+        Left-out errors show how the first part is distributed. The second is taken as normal.
+        """
+        scale, points = self.scale, model.kernel.embed(block)
+        means, variances = model.mean(points, backend), model.variances(points, backend)
+        rows, factors = _Rows(model.kernel.filled(block), points, means, variances), 1 + 0 * means
+        batches = scale.batches(len(scale.noise_models) or 1)
+        for noise_model, targets in zip(scale.noise_models, batches, strict=False):
+            factors[:, targets] = noise_model(scale.inputs(model, rows, targets), backend)[:, None]
+        tested = self.amplitudes * (scale.sizes * factors * scale.base(variances)) ** 2
+        # Where rows are quiet is known only near them, so the factor may not shrink this part.
+        untested = np.maximum(variances - scale.ceilings, 0) * np.maximum(
+            scale.far_sizes**2, self.amplitudes * (scale.sizes * factors) ** 2
+        )
+        untested += self._input_doubt(model, block, tested + untested)
+        return np.array([means, np.sqrt(tested), np.sqrt(untested)])
+
+    def quantiles(
+        self, model: Model, block: Matrix, levels: Vector, scores: Matrix, backend: Backend
     ) -> Matrix:
-        ranks = (self.coverage < level - 1e-12).sum(axis=0)
-        if ranks.max() == len(self.scores):
-            raise InputError(
-                f"{len(self.scores)} validation rows are too few for the level {level:g}: "
-                f"the highest that they support is {self.coverage[-1, 0]:.4g}"
-            )
-        widths = _interpolated(predictions, self.knots, self.sizes)
-        widths *= self.scores[ranks, np.arange(len(ranks))]
-        if self.novelty is not None:
-            widths *= self.novelty(form, points, backend)
-        if self.trend is not None:
-            widths *= np.exp(self.trend(form, points, backend))
-        return widths
+        """For each row: its mean, and its quantile at each level, whose score is given."""
+        means, tested, untested = self.moments(model, block, backend)
+        columns = [means]
+        for level, score in zip(levels, scores, strict=True):
+            offset, normal = score * tested, NormalDist().inv_cdf(level)
+            if normal:
+                offset += np.sign(normal) * (np.hypot(offset, normal * untested) - np.abs(offset))
+            columns.append(self.caps(means + offset, means))
+        return np.stack(columns, axis=1)
+
+    def _input_doubt(self, model: Model, block: Matrix, own: Matrix) -> Matrix | float:
+        if model.ranges is None or not self.effects.size:
+            return 0.0
+        sources, n_numbers = model.kernel.sources, len(model.ranges.low)
+        beyond = np.log1p(model.ranges.beyond(block))
+        doubt = LIMITS.slope_doubt * beyond**2 @ self.effects[sources[:n_numbers]]
+        # A date has several encoded columns, and its gap counts once.
+        firsts = np.unique(sources[:n_numbers], return_index=True)[1]
+        doubt += np.isnan(block[:, firsts]) @ self.effects[sources[firsts]]
+        # The kernel knows a new level from the others, so `own` holds some of this already.
+        unseen = (block[:, n_numbers:] == UNSEEN) @ self.effects[sources[n_numbers:]]
+        return np.asarray(doubt + np.maximum(unseen - own, 0))
 
 
-def _novelty(form: Form, points: Matrix, noise: Vector, backend: Backend) -> tuple[Novelty, Matrix]:
-    """The novelty factor, and its value at each of `points` as if that were no landmark."""
-    novelty = Novelty.learn(form, points[:_LANDMARKS], noise, backend)
-    scale = novelty(form, points, backend)
-    left_out = 1 / np.vecdot(novelty.whitening, novelty.whitening)
-    scale[:_LANDMARKS] = (left_out[:, None] + noise) ** 0.25
-    return novelty, scale
+def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
+    """A scale with no noise models yet."""
+    held = model.validation
+    assert held is not None
+    ceilings = np.quantile(held.variances, LIMITS.tested_share, axis=0)
+    noise = _unless_zero(model.alphas / np.median(held.weights / held.counts) + 1e-6 * ceilings)
+    shares = (effects / _unless_zero(effects.sum(axis=0))).sum(axis=1)
+    leading = np.argsort(-shares[model.kernel.sources] if len(effects) else shares, kind="stable")
+    scale = Scale(noise, ceilings, noise, noise, np.sort(leading[: LIMITS.columns]), ())
+    squares = np.mean((held.residuals / scale.base(held.variances)) ** 2, axis=0)
+    # Small errors among the rows do not make the target vary less away from them.
+    prior = model.kernel.kernel.diagonal(points[:256]).mean() if points.size else np.inf
+    far = np.maximum(squares, held.targets.var(axis=0) / (prior + noise))
+    return replace(scale, sizes=np.sqrt(_unless_zero(squares)), far_sizes=np.sqrt(far))
 
 
-def _sizes_by_prediction(predictions: Matrix, scores: Matrix) -> tuple[Matrix, Matrix]:
-    """The mean prediction and mean score in equal bins of the prediction."""
-    count = np.clip(len(scores) // _ROWS_PER_KNOT, 1, _MOST_KNOTS)
-    bins = np.array_split(np.argsort(predictions, axis=0), count)
-    knots, sizes = (
-        np.array([np.take_along_axis(values, rows, 0).mean(axis=0) for rows in bins])
-        for values in (predictions, scores)
-    )
-    return knots, np.maximum(sizes, 0.01 * sizes.mean(axis=0) + _TINY)
-
-
-def _interpolated(predictions: Matrix, knots: Matrix, sizes: Matrix) -> Matrix:
-    return np.column_stack(list(map(np.interp, predictions.T, knots.T, sizes.T)))
-
-
-def _trend(
-    form: Form, novelty: Novelty, points: Matrix, logs: Matrix, backend: Backend
-) -> tuple[Expansion, Matrix]:
-    """A ridge fit of `logs` on the landmarks, and its leave-one-out value at each point."""
-    logs = logs - logs.mean(axis=0)
-    features = backend.block(form, points, novelty.landmarks) @ novelty.whitening
-    centre = features.mean(axis=0)
-    left, singular, right = np.linalg.svd(features - centre, full_matrices=False)
-    projections = left.T @ logs
-
-    def left_out(ridge: float) -> Matrix:
-        shrinkage = singular**2 / (singular**2 + ridge)
-        leverage = (left**2 @ shrinkage)[:, None] + 1 / len(logs)  # The second is the mean's.
-        return np.asarray((left * shrinkage @ projections - leverage * logs) / (1 - leverage))
-
-    ridges = (singular[0] ** 2 + _TINY) * np.logspace(2, -4, 13)
-    ridge = min(ridges, key=lambda ridge: np.sum((logs - left_out(ridge)) ** 2))
-    slopes = right.T * (singular / (singular**2 + ridge)) @ projections
-    trend = Expansion(novelty.landmarks, novelty.whitening @ slopes, -centre @ slopes)
-    return trend, left_out(ridge)
+def _unless_zero(values: Vector) -> Vector:
+    return np.where(values > 0, values, 1e-100)

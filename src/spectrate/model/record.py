@@ -1,58 +1,46 @@
 """Everything that a fit found, as immutable plain data."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
-from spectrate.encoding import Encoding
-from spectrate.kernels.families import Custom, DotProduct, Precomputed, Radial
+from spectrate.kernels.families import Radial
+from spectrate.model.fitted_kernel import FittedKernel
+from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
-from spectrate.threads import spans
-
-_BLOCK_ENTRIES = 2**21
-
-
-@dataclass(frozen=True, eq=False)
-class FittedKernel:
-    """A kernel with all the preprocessing before it. Pass it as `kernel` to use it again."""
-
-    kernel: Radial | DotProduct | Custom | Precomputed
-    n_features: int
-    encoding: Encoding | None = None
-    length_scale: float | Matrix | None = None
-
-    def __repr__(self) -> str:
-        return f"<kernel {self.kernel!r}>"
-
-    def point_blocks(self, X: Any) -> Iterator[tuple[slice, Matrix]]:
-        """The points of encoded rows, dense or sparse, a bounded block at a time."""
-        for rows in spans(X.shape[0], max(_BLOCK_ENTRIES // (X.shape[1] + 32), 128)):
-            block = X[rows].toarray() if scipy.sparse.issparse(X) else X[rows]
-            yield rows, self.kernel.embed(np.asarray(block, np.float64))
+from spectrate.model.ranges import Ranges
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Errors on rows that were left out, for each target, and a sample of those rows."""
+    """Errors on rows that were left out, for each target, and a random sample of those rows."""
 
     mse: Vector
     mae: Vector
     effective_dimension: Vector
-    points: Matrix
-    predictions: Matrix
+    features: Matrix  # Without columns, if the rows are known only to the kernel.
+    targets: Matrix
     residuals: Matrix
+    variances: Matrix  # The process's own, without the row's unit, in the kernel's units.
     weights: Vector
-    observations: float  # How many the rows of the sample stand for.
+    counts: Vector  # How many observations each row stands for.
+    groups: Indices | None = None
+
+    @property
+    def predictions(self) -> Matrix:
+        return self.targets - self.residuals
 
 
 @dataclass(frozen=True)
 class Model:
-    """`probe` is a few encoded training rows, on which the features' importance is measured."""
+    """One Gaussian process for one or more targets.
+
+    Its mean is `expansion`. Its variance is `posterior`'s times `amplitudes`, unless new rows
+    are known only by their kernel values. `probe` is a few encoded training rows.
+    """
 
     kernel: FittedKernel
     expansion: Expansion
@@ -62,15 +50,31 @@ class Model:
     reason: str
     probe: Matrix
     validation: Validation | None = None
+    posterior: Posterior | None = None
+    amplitudes: Vector | None = None
+    ranges: Ranges | None = None
+    notes: tuple[str, ...] = ()
+    wild_rows: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         kernel, centres = self.kernel.kernel, self.expansion.centres
         if isinstance(kernel, Radial) and centres.shape[1:] != (kernel.embed.width,):
             raise ValueError("the centres do not fit the kernel")
+        if self.posterior and self.posterior.points.shape[1:] != centres.shape[1:]:
+            raise ValueError("the posterior's rows do not fit the kernel")
 
-    def predict(self, X: Any, backend: Backend) -> Matrix:
+    def predict(self, X: Any, backend: Backend, memory: float = np.inf) -> Matrix:
         """A column for each target, from encoded rows."""
         predictions = np.empty((X.shape[0], len(self.alphas)))
-        for rows, points in self.kernel.point_blocks(X):
-            predictions[rows] = self.expansion(self.kernel.kernel.form, points, backend)
+        for rows, block in self.kernel.blocks(X, memory):
+            predictions[rows] = self.mean(self.kernel.embed(block), backend)
         return predictions
+
+    def mean(self, points: Matrix, backend: Backend) -> Matrix:
+        return self.expansion(self.kernel.kernel, points, backend)
+
+    def variances(self, points: Matrix, backend: Backend) -> Matrix:
+        """In the kernel's units, without the noise. Zero if there is no posterior to ask."""
+        if self.posterior is None:
+            return np.zeros((len(points), len(self.alphas)))
+        return self.posterior.variances(self.kernel.kernel, points, backend)

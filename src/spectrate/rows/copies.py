@@ -21,7 +21,7 @@ def merge_copies(sample: Sample, kernel_matrix: Matrix | None = None) -> Sample:
     features = sample.X if kernel_matrix is None else _fingerprints(sample, kernel_matrix)
     extras = [column for column in (sample.groups, sample.time) if column is not None]
     table: Matrix = np.column_stack([features, sample.Y, *extras])
-    first, owner = _distinct(table)
+    first, owner = distinct(table)
     leader = _near_leaders(table[first], exact=len(extras))
     kept, owner = np.unique(leader[owner], return_inverse=True)
     merged = replace(sample[first[kept]], weights=np.bincount(owner, sample.weights).astype(float))
@@ -39,7 +39,7 @@ def _fingerprints(sample: Sample, kernel_matrix: Matrix) -> Matrix:
     return (kernel_matrix @ mixtures)[rows].astype(np.float32)
 
 
-def _distinct(table: Matrix) -> tuple[Indices, Indices]:
+def distinct(table: Matrix) -> tuple[Indices, Indices]:
     """Each distinct row's first index, in lexicographic order, and each row's place among them."""
     places = np.zeros(len(table), np.int64)
     for column in table.T:
@@ -54,7 +54,7 @@ def _distinct(table: Matrix) -> tuple[Indices, Indices]:
 
 def _near_leaders(table: Matrix, exact: int) -> Indices:
     """For each row, the row that stands for it. The last `exact` columns must match exactly."""
-    middle, widths = _middle_and_spread(table)
+    middle, widths = middle_and_spread(table)
     tolerance = _JITTER * widths
     tolerance[len(tolerance) - exact :] = 0
     direction = np.random.default_rng(0).uniform(1, 2, len(widths)) * (widths > 0)
@@ -77,32 +77,10 @@ def _near_leaders(table: Matrix, exact: int) -> Indices:
     return leader
 
 
-def _middle_and_spread(table: Matrix) -> tuple[Vector, Vector]:
+def middle_and_spread(table: Matrix) -> tuple[Vector, Vector]:
+    """Each column's median, and a deviation that its outliers do not sway."""
     low, middle, high = np.quantile(spread(table, 2000), [0.05, 0.5, 0.95], axis=0)
     return middle, np.where(high > low, (high - low) / 3, np.ptp(table, axis=0))
-
-
-def with_twins_grouped(sample: Sample) -> Sample:
-    """Groups rows that are copies but for a column or so, such as a row number.
-
-    They must share a target that is otherwise all but unique, so that no match is by chance.
-    """
-    if any(column is not None for column in (sample.groups, sample.time, sample.counts)):
-        return sample
-    order, width = np.argsort(sample.Y[:, 0]), sample.X.shape[1]
-    y = sample.Y[order, 0]
-    pairs = np.flatnonzero(np.diff(y) <= _JITTER * _middle_and_spread(y)[1])
-    tolerance, misses = _JITTER * _middle_and_spread(sample.X)[1], np.zeros(len(pairs))
-    for column, allowed in zip(sample.X.T, tolerance, strict=True):
-        misses += np.abs(column[order[pairs]] - column[order[pairs + 1]]) > allowed
-    starts = np.ones(len(y), bool)
-    starts[pairs[(misses <= 1 + width // 10) & (misses < np.count_nonzero(tolerance))] + 1] = False
-    expected_by_chance = len(y) * _JITTER
-    if np.mean(~starts) < 0.02 + expected_by_chance or len(np.unique(y)) < 0.9 * starts.sum():
-        return sample
-    groups = np.empty(len(y), int)
-    groups[order] = starts.cumsum()
-    return replace(sample, groups=groups) if starts.sum() >= 10 else sample
 
 
 def _counts(units: Vector, rows: Indices) -> Vector:
@@ -116,11 +94,11 @@ def _match_by_chance(X: Matrix, Y: Matrix, counts: Vector) -> bool:
         return False
     if len(X) <= 32 and counts.min() >= 20:  # So few rows, so often seen, are all that there are.
         return True
-    shares, cells = counts / counts.sum(), _distinct(X)[1]
+    shares, cells = counts / counts.sum(), distinct(X)[1]
     # Either the features really do repeat with other targets, or their grid is nearly full.
     contested = shares[np.bincount(cells)[cells] > 1].sum() * _collision_rate(cells, shares)
     if_independent = math.prod(_collision_rate(column, shares) for column in X.T)
-    sizes = np.bincount(_distinct(Y)[1])
+    sizes = np.bincount(distinct(Y)[1])
     same_target = sizes @ (sizes - 1) / (len(Y) * (len(Y) - 1))
     # The root allows for rows with the same features agreeing more often than others do.
     expected = counts.sum() * max(contested, if_independent) * np.sqrt(same_target)

@@ -14,7 +14,8 @@ class Sample:
     """`X` is features or, once embedded, a kernel's points. `Y` has a column for each target.
 
     `counts` says how many separate observations a row stands for. `held` marks the rows that are
-    kept from tuning, so that its result can be judged on them.
+    kept from tuning, so that its result can be judged on them. If only some rows' left-out errors
+    stand for new rows, `reported` marks those. `origins` are the rows' places in the user's table.
     """
 
     X: Matrix
@@ -24,6 +25,8 @@ class Sample:
     time: Vector | None = None
     counts: Vector | None = None
     held: Mask | None = None
+    reported: Mask | None = None
+    origins: Indices | None = None
 
     def __len__(self) -> int:
         return len(self.Y)

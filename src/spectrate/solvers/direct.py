@@ -1,19 +1,24 @@
 """The direct solver: one factorisation gives the fit and its exact leave-one-out residuals.
 
 With A = K + αW⁻¹ and P = A⁻¹ (less uuᵀ/Σu for an intercept, where u = A⁻¹1), the coefficients
-are c = Py, and the residuals of a set G of rows under the fit to all the others are P[G,G]⁻¹c[G].
+are c = Py. Under the fit to all other rows, a set G has the residuals P[G,G]⁻¹c[G], and P[G,G]⁻¹
+is their covariance (Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, §5.4.2).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
-from spectrate.arrays import Indices, Mask, Matrix, Vector
+from spectrate.arrays import Indices, Mask, Matrix, Vector, column_dots
+from spectrate.model.posterior import ExactPosterior, shared_alphas
 from spectrate.model.predictor import Expansion
 from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
+from spectrate.solvers.base import LeftOut, Solution, Solver
 from spectrate.solvers.refinement import factor_and_solve
-from spectrate.solvers.system import Solution, System
+from spectrate.solvers.search import Patience
+from spectrate.solvers.system import System
 from spectrate.threads import spans
 
 _BLOCK_ENTRIES = 2**20
@@ -22,43 +27,20 @@ _EXACT, _TUNED = 1e-10, 1e-6
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """A fit at one α for each target, and each judged row's residual when it is left out."""
+class _Fits:
+    """Fits, and what leaving out each unit shows of them. The last axis runs over the fits."""
 
+    alphas: Vector
     coefficients: Matrix
     intercepts: Vector
     residuals: Matrix
+    variances: Matrix
     effective_dimension: Vector
-    jitter: float
+    jitters: Vector
 
 
-def solve(system: System, sample: Sample, alphas: Vector) -> Solution:
-    """Fit each target at its own α, with one Cholesky factorisation for each distinct α."""
-    coefficients, intercepts, jitter = np.empty(sample.Y.shape), np.empty(len(alphas)), 0.0
-    for alpha in np.unique(alphas):
-        targets = alphas == alpha
-        solved, added = _factored(system, sample, alpha, targets, _EXACT)[1:]
-        fit = _with_intercept(solved[:, :-1], solved[:, -1:], system.intercept)
-        coefficients[:, targets], intercepts[targets], jitter = *fit, max(jitter, added)
-    return Solution(Expansion(sample.X, coefficients, intercepts), jitter=jitter)
-
-
-def _factored(
-    system: System, sample: Sample, alpha: float, targets: Indices | Mask, accuracy: float
-) -> tuple[Matrix, Matrix, float]:
-    """A's Cholesky factor, A⁻¹[y, 1] and the jitter."""
-    right = np.column_stack([sample.Y[:, targets], np.ones(len(sample))])
-    return factor_and_solve(system, sample.X, alpha / sample.weights, right, accuracy)
-
-
-def _with_intercept(solved: Matrix, unit: Matrix, intercept: bool) -> tuple[Matrix, Vector]:
-    """Coefficients and intercepts, from A⁻¹y and A⁻¹1."""
-    intercepts = solved.sum(axis=0) / unit.sum(axis=0) * intercept
-    return solved - unit * intercepts, intercepts
-
-
-class LeaveOut:
-    """Leaves out each row, or each group, or with `time` the held rows all together.
+class Direct(Solver):
+    """Leaves out each unit in turn.
 
     If `spectral`, one eigendecomposition serves every α. If not, each α costs a Cholesky
     factorisation and an inverse, which is a tenth of the work and a quarter of the memory.
@@ -66,7 +48,43 @@ class LeaveOut:
 
     def __init__(self, system: System, sample: Sample, spectral: bool) -> None:
         self.system, self.sample, self.spectral = system, sample, spectral
-        self.judged = np.flatnonzero(sample.is_held) if sample.time is not None else slice(None)
+        self.patience = Patience(tolerance=3e-3, one_alpha=not spectral)
+        self._kept: _Fits | None = None  # For each target, its best or its latest fit.
+        self._least_errors = np.full(sample.Y.shape[1], np.inf)
+
+    def errors(self, alphas: Vector, targets: Indices) -> Vector:
+        """With what rounding adds to predictions from such large coefficients.
+
+        Without that, where the error is flat in α, its last digits could pick an α that ruins them.
+        """
+        fits, sample = self._fits(alphas, targets), self.sample
+        rounding = 5 * self._least_alpha * fits.coefficients / sample.weights[:, None]
+        errors = (sample.mean(fits.residuals**2) ** 0.5 + sample.mean(rounding**2) ** 0.5) ** 2
+        errors[fits.jitters > 0] = np.inf  # Those are not fits at the α that was asked for.
+        if not self.spectral:  # The best fit is too dear to make again.
+            self._keep(fits, targets, errors < self._least_errors[targets])
+            self._least_errors[targets] = np.fmin(self._least_errors[targets], errors)
+        return np.asarray(errors)
+
+    def left_out(self, alphas: Vector) -> LeftOut:
+        fits = self._at(alphas)
+        return LeftOut(self.sample, fits.residuals, fits.variances)
+
+    def effective_dimension(self, alphas: Vector) -> Vector:
+        return self._at(alphas).effective_dimension
+
+    def solve(self, alphas: Vector) -> Solution:
+        if self.spectral or self._kept is not None:
+            fits = self._at(alphas)
+            coefficients, intercepts, jitters = fits.coefficients, fits.intercepts, fits.jitters
+        else:
+            coefficients, intercepts, jitters = self._without_leaving_out(alphas)
+        expansion = Expansion(self.sample.X, coefficients, intercepts)
+        return Solution(expansion, column_dots(coefficients, self.sample.Y), jitter=jitters.max())
+
+    def posterior(self, alphas: Vector) -> ExactPosterior:
+        shared = shared_alphas(alphas, room=self.system.memory / (8.4 * len(self.sample) ** 2))
+        return ExactPosterior(self.sample.X, self.sample.weights, shared, self.system.intercept)
 
     @cached_property
     def eigen(self) -> tuple[Vector, Matrix]:
@@ -84,70 +102,115 @@ class LeaveOut:
         """Hy, for the H of `eigen`."""
         return self.eigen[1] @ self.sample.Y
 
-    def __call__(self, alphas: Vector, targets: Indices) -> LeftOut:
+    @cached_property
+    def _least_alpha(self) -> float:
+        return float(np.exp(self.log_alpha_range()[0]))
+
+    def _at(self, alphas: Vector) -> _Fits:
+        stale = np.ones(len(alphas), bool) if self._kept is None else self._kept.alphas != alphas
+        for alpha in [None] if self.spectral and stale.any() else np.unique(alphas[stale]):
+            targets = np.flatnonzero(stale if alpha is None else stale & (alphas == alpha))
+            self._keep(self._fits(alphas[targets], targets), targets, slice(None))
+        assert self._kept is not None
+        return self._kept
+
+    def _keep(self, fits: _Fits, targets: Indices, chosen: Mask | slice) -> None:
+        parts = [getattr(fits, field.name) for field in fields(_Fits)]
+        if self._kept is None:
+            width = self.sample.Y.shape[1]
+            self._kept = _Fits(*(np.full((*part.shape[:-1], width), np.nan) for part in parts))
+        for field, part in zip(fields(_Fits), parts, strict=True):
+            getattr(self._kept, field.name)[..., targets[chosen]] = part[..., chosen]
+
+    def _without_leaving_out(self, alphas: Vector) -> tuple[Matrix, Vector, Vector]:
+        """Coefficients, intercepts and jitters, from one factorisation for each distinct α."""
+        coefficients = np.empty(self.sample.Y.shape)
+        intercepts, jitters = np.empty((2, len(alphas)))
+        for alpha in np.unique(alphas):
+            own = alphas == alpha
+            solved, jitters[own] = self._factored(alpha, own, _EXACT)[1:]
+            coefficients[:, own], intercepts[own] = self._centred(solved[:, :-1], solved[:, -1:])
+        return coefficients, intercepts, jitters
+
+    def _fits(self, alphas: Vector, targets: Indices) -> _Fits:
         """Fit each of `targets` at its α. Unless `spectral`, the α must all be the same."""
-        distinct, which = np.unique(alphas, return_inverse=True)
-        half, gains, solved, units, jitter = self._inverse(distinct, which, targets)
-        coefficients, intercepts = _with_intercept(solved, units[:, which], self.system.intercept)
-        units *= self.system.intercept / np.sqrt(units.sum(axis=0))
-        precision = _weighted_squares(half, gains) - units**2
-        slack = precision * (distinct + jitter) / self.sample.weights[:, None]  # 1 - leverage
-        if self._batches:
-            residuals = np.zeros_like(coefficients)
-            for index in range(len(distinct)):
-                own = which == index
-                inverse = half, gains[:, index], units[:, index]
-                residuals[:, own] = self._group_residuals(*inverse, coefficients[:, own])
+        distinct, which = np.unique_inverse(alphas)
+        half, gains, solved, ones, jitters = self._inverse(distinct, which, targets)
+        coefficients, intercepts = self._centred(solved, ones[:, which])
+        ones *= self.system.intercept / np.sqrt(ones.sum(axis=0))
+        precision = _weighted_squares(half, gains) - ones**2
+        ridges = (distinct + jitters) / self.sample.weights[:, None]
+        slack = precision * ridges  # 1 - leverage
+        if self.sample.groups is None:
+            # Where a row holds several observations, only one of them is left out.
+            counts = 1 if self.sample.counts is None else self.sample.counts[:, None]
+            share = slack / (1 - (1 - slack) / counts) if np.ndim(counts) else 1.0
+            residuals = coefficients * (share / precision)[:, which]
+            variances = (1 - slack) * share / precision
         else:
-            residuals = coefficients * (self._own_share(slack) / precision)[:, which]
-        dimension = (1 - slack).sum(axis=0)[which]
-        return LeftOut(coefficients, intercepts, residuals[self.judged], dimension, jitter)
+            residuals, variances = np.empty_like(coefficients), np.empty_like(precision)
+            for index in range(len(distinct)):
+                own, inverse = which == index, (half, gains[:, index], ones[:, index])
+                residuals[:, own], totals = self._by_groups(*inverse, coefficients[:, own])
+                variances[:, index] = totals - ridges[:, index]
+        variances, dimension = np.maximum(variances, 0)[:, which], (1 - slack).sum(axis=0)[which]
+        return _Fits(
+            alphas, coefficients, intercepts, residuals, variances, dimension, jitters[which]
+        )
 
     def _inverse(
         self, alphas: Vector, which: Indices, targets: Indices
-    ) -> tuple[Matrix, Matrix, Matrix, Matrix, float]:
-        """H and g for which A⁻¹ = Hᵀ·diag(g)·H at each α, then A⁻¹y, A⁻¹1 and the jitter."""
+    ) -> tuple[Matrix, Matrix, Matrix, Matrix, Vector]:
+        """H and g for which A⁻¹ = Hᵀ·diag(g)·H at each α, then A⁻¹y, A⁻¹1 and the jitters."""
         if not self.spectral:
-            alpha = alphas.item()
-            half, solved, jitter = _factored(self.system, self.sample, alpha, targets, _TUNED)
+            half, solved, jitter = self._factored(alphas.item(), targets, _TUNED)
             self.system.backend.invert_factor(half)
-            return half, np.ones((len(half), 1), half.dtype), solved[:, :-1], solved[:, -1:], jitter
+            gains = np.ones((len(half), 1), half.dtype)
+            return half, gains, solved[:, :-1], solved[:, -1:], np.array([jitter])
         values, half = self.eigen
         least = 1e-16 * values[-1]
         gains = 1 / np.maximum(values[:, None] + alphas, least)
         solved = half.T @ (gains[:, which] * self.projections[:, targets])
-        units = half.T @ (gains * half.sum(axis=1, keepdims=True))
-        return half, gains, solved, units, least if values[0] + alphas[0] < least else 0.0
+        ones = half.T @ (gains * half.sum(axis=1, keepdims=True))
+        return half, gains, solved, ones, np.where(values[0] + alphas < least, least, 0.0)
 
-    def _own_share(self, slack: Matrix) -> Matrix | float:
-        """How much smaller a residual is when only one of a row's observations is left out."""
-        if self.sample.counts is None:
-            return 1.0
-        return slack / (1 - (1 - slack) / self.sample.counts[:, None])
+    def _factored(
+        self, alpha: float, targets: Indices | Mask, accuracy: float
+    ) -> tuple[Matrix, Matrix, float]:
+        """A's Cholesky factor, A⁻¹[y, 1] and the jitter."""
+        sample = self.sample
+        right = np.column_stack([sample.Y[:, targets], np.ones(len(sample))])
+        return factor_and_solve(self.system, sample.X, alpha / sample.weights, right, accuracy)
+
+    def _centred(self, solved: Matrix, ones: Matrix) -> tuple[Matrix, Vector]:
+        """Coefficients and intercepts, from A⁻¹y and A⁻¹1."""
+        intercepts = solved.sum(axis=0) / ones.sum(axis=0) * self.system.intercept
+        return solved - ones * intercepts, intercepts
 
     @cached_property
     def _batches(self) -> list[Indices]:
-        """The groups that are left out whole, as matrices with a group of one size in each row."""
-        if self.sample.time is not None:
-            return [np.flatnonzero(self.sample.is_held)[None]]
-        if self.sample.groups is None:
-            return []
-        _, owner, sizes = np.unique(self.sample.groups, return_inverse=True, return_counts=True)
-        order, batches = np.argsort(owner, kind="stable"), []
-        for size in np.unique(sizes):
-            members = order[sizes[owner[order]] == size].reshape(-1, size)
-            step = max(_BLOCK_ENTRIES // (size * len(order)), 1)
-            batches += [members[part] for part in spans(len(members), step)]
-        return batches
+        """Groups of one size, one in each row of a matrix, few enough to gather at once."""
+        return [
+            members[part]
+            for members in Split(self.sample).members_by_size()
+            for part in spans(
+                len(members), _BLOCK_ENTRIES // members[0].size // len(self.sample) + 1
+            )
+        ]
 
-    def _group_residuals(self, half: Matrix, gains: Vector, unit: Vector, c: Matrix) -> Matrix:
-        residuals = np.zeros_like(c)
+    def _by_groups(
+        self, half: Matrix, gains: Vector, ones: Vector, coefficients: Matrix
+    ) -> tuple[Matrix, Vector]:
+        """Each row's residuals without its group, and their variance, which includes the ridge."""
+        residuals, variances = np.empty_like(coefficients), np.empty(len(coefficients))
         for members in self._batches:
             rows = half.T[members].astype(np.float64, copy=False)
             rows *= np.sqrt(gains)
-            blocks = rows @ rows.mT - unit[members][:, :, None] * unit[members][:, None, :]
-            residuals[members] = np.linalg.solve(blocks, c[members])
-        return residuals
+            blocks = rows @ rows.mT - ones[members][:, :, None] * ones[members][:, None, :]
+            covariances = np.linalg.inv(blocks)
+            residuals[members] = covariances @ coefficients[members]
+            variances[members] = np.einsum("bii->bi", covariances)
+        return residuals, variances
 
 
 def _weighted_squares(half: Matrix, gains: Matrix) -> Matrix:

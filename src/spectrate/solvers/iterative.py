@@ -9,14 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, column_dots
+from spectrate.model.posterior import NearbyPosterior
 from spectrate.model.predictor import Expansion
 from spectrate.progress import progress
 from spectrate.rows.sample import Sample
-from spectrate.solvers.plan import Krylov
+from spectrate.solvers.base import HeldOutSolver, Solution
+from spectrate.solvers.plan import IterativePlan
 from spectrate.solvers.preconditioner import Layout, Preconditioner
 from spectrate.solvers.subspace import Subspace
-from spectrate.solvers.system import Solution, System
+from spectrate.solvers.system import System
 from spectrate.threads import single_threaded_blas
 
 _TOLERANCE = 0.01
@@ -26,14 +28,14 @@ _FREE_ENTRIES = 2e8  # Until this many kernel values are spent, only rounding en
 _REUSE = 3.0  # A preconditioner serves every α within this of its own, in logarithms.
 
 
-class Iterative:
+class Iterative(HeldOutSolver):
     """Solves for any α, with or without the held rows, reusing the work of earlier solves."""
 
     def __init__(
         self,
         system: System,
         sample: Sample,
-        plan: Krylov,
+        plan: IterativePlan,
         dtype: type,
         rng: np.random.Generator,
     ) -> None:
@@ -53,12 +55,16 @@ class Iterative:
         self.least_ridge = 30 * np.finfo(dtype).eps * self.system.diagonal(self.points).max()
 
     def held_residuals(self, alphas: Vector, targets: Indices) -> Matrix:
-        """The held rows' residuals under a fit to the others. Call this before `solve`."""
         return self._fit(alphas, targets, with_held=False)[2][self.held]
 
     def solve(self, alphas: Vector) -> Solution:
         coefficients, intercepts, _, converged = self._fit(alphas, np.arange(len(alphas)), True)
-        return Solution(Expansion(self.sample.X, coefficients, intercepts), converged)
+        expansion = Expansion(self.sample.X, coefficients, intercepts)
+        return Solution(expansion, column_dots(coefficients, self.sample.Y), converged)
+
+    def posterior(self, alphas: Vector, with_held: bool = True) -> NearbyPosterior:
+        rows = self.sample
+        return self.system.nearby_posterior(rows, alphas, with_held, float(rows.weights.sum()))
 
     def effective_dimension(self, alphas: Vector) -> Vector:
         """Σ(1 - ridge·diag A⁻¹), with the diagonal from the preconditioner."""

@@ -11,12 +11,15 @@ from functools import partial
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector, column_dots
+from spectrate.backends.jitter import factorise
+from spectrate.model.posterior import NearbyPosterior
 from spectrate.model.predictor import Expansion
 from spectrate.progress import progress
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
+from spectrate.solvers.base import HeldOutSolver, Solution
 from spectrate.solvers.subspace import Subspace
-from spectrate.solvers.system import Solution, System, factorise
+from spectrate.solvers.system import SKETCH, System
 from spectrate.threads import spans
 
 _TOLERANCE = 0.005
@@ -64,7 +67,7 @@ def _distinct_points(points: Matrix, order: Indices, count: int) -> Matrix:
     return drawn[np.sort(first)[:count]]
 
 
-class Nystrom:
+class Nystrom(HeldOutSolver):
     """Solves for any α, with or without the held rows, reusing the work of earlier solves.
 
     `sample` is rows in memory that stand for all `rows`. Its distinct rows supply the centres,
@@ -87,6 +90,7 @@ class Nystrom:
         self.sample, self.sketched = sample, order[:n_sketched]
         self.penalised = np.append(np.ones(len(self.centres)), 0)
         self.scale = float(system.diagonal(self.centres).max())
+        self.least_alpha = _LEAST_LAM * (self.scale or 1) * rows.total_weight
         self._start_in(dtype)
 
     def _start_in(self, dtype: type) -> None:
@@ -103,16 +107,16 @@ class Nystrom:
         self.subspace = Subspace(self.sample.Y.shape[1], self.basis.n_parts, len(self.penalised))
 
     def held_residuals(self, alphas: Vector, targets: Indices) -> Matrix:
-        """The held rows' residuals under a fit to the others."""
         expansion = self.solve(alphas, targets, with_held=False).expansion
-        predictions = expansion(self.system.form, self.judged.X, self.system.backend)
+        predictions = expansion(self.system.kernel, self.judged.X, self.system.backend)
         return self.judged.Y[:, targets] - predictions
 
     def solve(
         self, alphas: Vector, targets: Indices | None = None, with_held: bool = True
     ) -> Solution:
         targets = np.arange(len(alphas)) if targets is None else targets
-        alphas = np.maximum(alphas, _LEAST_LAM * self.scale * self.rows.total_weight)
+        jitter = max(self.least_alpha - alphas.min(), 0)
+        alphas = np.maximum(alphas, self.least_alpha)
         parts = slice(None if with_held else 1)
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
         free_steps = min(_FREE_ENTRIES / (len(self.rows) * len(self.centres)), _MOST_STEPS / 2)
@@ -133,7 +137,16 @@ class Nystrom:
             self._extend(targets[active], directions[:, active])
         coefficients = self._unwhiten(solution)
         expansion = Expansion(self.centres, coefficients[:-1], coefficients[-1])
-        return Solution(expansion, converged=not unfinished.any())
+        return Solution(expansion, np.maximum(objective, 0) / alphas, not unfinished.any(), jitter)
+
+    def posterior(self, alphas: Vector, with_held: bool = True) -> NearbyPosterior:
+        rows = self.sample.at_most(SKETCH.rows_without_neighbours, np.random.default_rng(0))
+        total = self.rows.total_weight
+        return self.system.nearby_posterior(rows, alphas, with_held, total, local=False)
+
+    def log_alpha_range(self) -> tuple[float, float]:
+        # The slack keeps the logarithm's rounding from falling below the least α.
+        return float(np.log(self.least_alpha)) + 1e-9, super().log_alpha_range()[1]
 
     def effective_dimension(self, alphas: Vector) -> Vector:
         """tr H(H + α)⁻¹ for the preconditioner's H, from random probes."""

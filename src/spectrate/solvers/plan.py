@@ -5,6 +5,7 @@ Work is counted in float32 operations of a matrix product, of which a core does 
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from spectrate.backends.lapack import MAX_ROWS
 from spectrate.errors import InputError
@@ -38,14 +39,14 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Direct:
+class DirectPlan:
     reason: str
     spectral: bool
     name = "direct"
 
 
 @dataclass(frozen=True)
-class Krylov:
+class IterativePlan:
     reason: str
     n_pivots: int
     cluster_size: int
@@ -54,7 +55,7 @@ class Krylov:
 
 
 @dataclass(frozen=True)
-class Centres:
+class NystromPlan:
     reason: str
     n_centres: int
     n_sketched: int
@@ -62,34 +63,35 @@ class Centres:
     name = "nystrom"
 
 
-def direct_plan(problem: Problem, solver: str | None) -> Direct | None:
+Plan: TypeAlias = DirectPlan | IterativePlan | NystromPlan
+
+
+def direct_plan(problem: Problem, solver: str | None) -> DirectPlan | None:
     """The direct solver's plan, if it was asked for or is the best. This needs no spectrum."""
     n = problem.n_rows
     needed = 8.4 * n * n + 64 * n * problem.n_targets
-    factorising = 4 if problem.tuning else 2 / 3 * max(problem.n_penalties, 1)
+    factorising = (4 if problem.tuning else 2 / 3) * max(problem.n_penalties, 1)
     searching = problem.tuning and not problem.n_penalties
     worthwhile = factorising > _EIGH_WORK or (searching and problem.n_targets > 2)
-    # Leaving rows out at several stated α can only be done from the eigenvectors.
-    required = problem.tuning and problem.n_penalties > 1
-    spectral = required or (worthwhile and _EIGH_MEMORY * needed <= problem.memory)
+    spectral = worthwhile and _EIGH_MEMORY * needed <= problem.memory
     needed *= _EIGH_MEMORY if spectral else 1
     fits = needed <= problem.memory and n <= MAX_ROWS and problem.in_memory
     if solver == "direct" and not fits:
         limit = f"takes at most {MAX_ROWS:,} rows" if needed <= problem.memory else ""
         raise _too_large("direct", n, needed, limit or f"has {format_size(problem.memory)}")
     if solver is not None:
-        return Direct("as requested", spectral) if solver == "direct" else None
+        return DirectPlan("as requested", spectral) if solver == "direct" else None
     work = n**3 * (_EIGH_WORK if spectral else factorising)
     # Iterating stores a wide kernel. Tuning gains enough from exact errors to be worth more.
     evaluations = 4 if problem.width >= _DEAR_WIDTH and not problem.tuning else 16
     if fits and work <= max(_AFFORDABLE, evaluations * n * n * problem.entry_work):
-        return Direct(f"{n:,} rows are few enough to factorise the kernel matrix", spectral)
+        return DirectPlan(f"{n:,} rows are few enough to factorise the kernel matrix", spectral)
     return None
 
 
 def large_plan(
     problem: Problem, dimension: float, solver: str | None, n_centres: int | None
-) -> Krylov | Centres:
+) -> IterativePlan | NystromPlan:
     """The plan for any other problem, given its effective dimension N(λ)."""
     n, krylov = problem.n_rows, _krylov(problem, dimension)
     if solver == "iterative" and krylov is None:
@@ -105,7 +107,7 @@ def large_plan(
     return centres
 
 
-def _krylov(problem: Problem, dimension: float) -> Krylov | None:
+def _krylov(problem: Problem, dimension: float) -> IterativePlan | None:
     """Sized so that building the preconditioner costs about as much as the iterations."""
     size = min(max(0.8 * (problem.n_rows * (problem.entry_work / 80) ** 0.5) ** 0.5, 48), 256)
     while size >= 16 and problem.in_memory:
@@ -117,7 +119,7 @@ def _krylov(problem: Problem, dimension: float) -> Krylov | None:
             )
             spare = problem.memory - _krylov_memory(problem, pivots, size)
             stores = problem.width >= _DEAR_WIDTH and 8 * problem.n_rows**2 <= spare
-            return Krylov(reason, pivots, int(size), stores)
+            return IterativePlan(reason, pivots, int(size), stores)
         size *= 0.8
     return None
 
@@ -127,7 +129,7 @@ def _krylov_memory(problem: Problem, pivots: int, size: float) -> float:
     return problem.n_rows * (factors + 200 + 1000 * problem.n_targets) * 1.2
 
 
-def _centres(problem: Problem, dimension: float, stated: int | None) -> Centres:
+def _centres(problem: Problem, dimension: float, stated: int | None) -> NystromPlan:
     n, per_pair = problem.n_rows, 14 + 4 * problem.itemsize
     per_centre = 1200 * problem.n_targets  # For the directions that the solver keeps.
     root = math.sqrt(per_centre**2 + 4 * per_pair * max(problem.memory, 0))
@@ -147,7 +149,7 @@ def _centres(problem: Problem, dimension: float, stated: int | None) -> Centres:
     reason += "; those are too few, so nearby rows correct each prediction" * corrected
     # The sketch may cost as much as a few passes over the rows, since it saves more than that.
     sketched = max(2 * count, 2 * n * problem.entry_work / count, 1e10 / count**2)
-    return Centres(reason, count, int(sketched), corrected)
+    return NystromPlan(reason, count, int(sketched), corrected)
 
 
 def _too_large(solver: str, n_rows: int, needed: float, limit: str) -> InputError:

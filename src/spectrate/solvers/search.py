@@ -1,34 +1,37 @@
 """A one-dimensional search with no grid: parabolas through the best trials so far."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Indices, Mask, Vector
+from spectrate.arrays import Indices, Vector
 
 _LONGEST_STEP = 5.0
 _MOST_TRIALS = 30
 
 
+@dataclass(frozen=True)
+class Patience:
+    """When a search stops. Both amounts are shares of the error."""
+
+    tolerance: float  # The least gain that the next trial must promise.
+    flat: float = 0  # From a trusted start, two trials that differ by less than this are enough.
+    one_alpha: bool = False  # Whether all targets must try the same α at once.
+
+
 class Search:
-    """Minimises a positive error over x in [low, high], one trial at a time.
+    """Minimises a positive error over x in [low, high], one trial at a time."""
 
-    It stops when the next trial is expected to gain less than `tolerance` of the error. From a
-    start that is trusted, `flat` lets it stop as soon as two trials differ by less than that share.
-    """
-
-    def __init__(
-        self, start: float, low: float, high: float, tolerance: float, flat: float = 0
-    ) -> None:
-        self.flat = flat
-        self.low, self.high, self.tolerance = low, high, tolerance
+    def __init__(self, start: float, low: float, high: float, patience: Patience) -> None:
+        self.low, self.high = low, high
+        self.tolerance, self.flat = patience.tolerance, patience.flat
         self.start = self._allowed(start)
         self.trials: dict[float, float] = {}
 
-    def record(self, x: float, error: float) -> bool:
-        """Note a trial, and say whether it is the best so far. A NaN never beats a number."""
+    def record(self, x: float, error: float) -> None:
+        """Note a trial. A NaN never beats a number."""
         self.trials[x] = math.inf if math.isnan(error) else error
-        return self.best == x
 
     @property
     def best(self) -> float:
@@ -91,9 +94,3 @@ def next_trials(searches: list[Search], shared: bool = False) -> tuple[Indices, 
     if wanted and shared:
         places[:] = np.sort(places)[len(wanted) // 2]
     return np.array(list(wanted), int), places
-
-
-def record_trials(searches: list[Search], which: Indices, places: Vector, errors: Vector) -> Mask:
-    """Record each trial, and say which are their search's best so far."""
-    trials = zip(which, places.tolist(), errors.tolist(), strict=True)
-    return np.array([searches[index].record(x, error) for index, x, error in trials])

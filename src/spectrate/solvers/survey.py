@@ -5,24 +5,17 @@ import numpy as np
 from spectrate.arrays import spread
 from spectrate.rows.sample import Sample
 from spectrate.solvers.system import System
-from spectrate.theory.spectra import FiniteRank, Measured
+from spectrate.theory.sampled import measure_spectrum
 
 _ROWS = 600
 
 
 def effective_dimension(system: System, sample: Sample, lam: float, n_rows: int) -> float:
-    """N(λ), from the top of a subsample's spectrum and a power law through the rest of it."""
+    """N(λ), from the spectrum that a few of the rows show."""
     points = spread(sample.X, _ROWS)
-    values = np.linalg.eigvalsh(system.backend.gram(system.form, points))[::-1] / len(points)
-    # Lower eigenvalues than these are distorted by the subsample's size.
-    head = values[: len(values) // 4 + 1]
-    head = head[head > 1e-14 * max(head[0], 0)]
-    if len(head) < 16:
-        return len(head)
-    if len(head) < len(values) // 4:
-        return float(FiniteRank(head).effective_dimension(max(lam, 1e-300)))
-    q = np.clip(np.log(head[len(head) // 4] / head[-1]) / np.log(4), 1.05, 50)
-    dimension = float(Measured(head, float(q)).effective_dimension(max(lam, 1e-30 * head[0])))
+    values = np.linalg.eigvalsh(system.backend.gram(system.form, points)) / len(points)
+    least = 1e-30 * max(values[-1], 1e-200)
+    dimension = float(measure_spectrum(values).effective_dimension(max(lam, least))) + 1e-9
     return 1 / (1 / dimension + 1 / n_rows)  # A sample resolves no more directions than its rows.
 
 

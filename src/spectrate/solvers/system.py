@@ -1,19 +1,32 @@
-"""The linear system that every solver takes, and the solution that each returns."""
+"""The linear system that every solver takes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from spectrate.arrays import Matrix, Vector, spread
 from spectrate.backends import Backend
+from spectrate.backends.jitter import NOT_POSITIVE, factorise
 from spectrate.errors import InputError
 from spectrate.kernels.base import Kernel
 from spectrate.kernels.profiles import Form
-from spectrate.model.predictor import Expansion
+from spectrate.model.posterior import NearbyPosterior, shared_alphas
+from spectrate.rows.sample import Sample
 from spectrate.threads import spans
 
-NOT_POSITIVE = "the kernel is not positive semidefinite: its matrix has a negative eigenvalue"
+
+@dataclass(frozen=True)
+class Sketch:
+    """The size of an approximate variance: as large as it can be, and cost about a prediction."""
+
+    pivots: tuple[int, int] = (24, 192)  # A point costs their square.
+    most_bytes: int = 2**28  # Every row keeps a number for each pivot.
+    neighbours: tuple[int, int] = (16, 48)  # A point costs their cube,
+    rows_per_neighbour: int = 1000  # which more rows can bear, as predicting costs more too.
+    rows_without_neighbours: int = 8192  # A sample of this size pins down the pivots' weights.
+
+
+SKETCH = Sketch()
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class System:
     kernel: Kernel
     intercept: bool
     backend: Backend
+    memory: float = np.inf  # What the solver may use.
 
     @property
     def form(self) -> Form:
@@ -67,28 +81,18 @@ class System:
             features[rows] = self.backend.solve_triangular(factor, features[rows].T).T
         return features
 
-
-def factorise(
-    build: Callable[[], Matrix], ridge: Vector | float, backend: Backend
-) -> tuple[Matrix, float]:
-    """The Cholesky factor of build() + diag(ridge + jitter), and the jitter that it took."""
-    jitter = 0.0
-    for _ in range(9):
-        matrix = build()
-        diagonal = np.einsum("ii->i", matrix)
-        rounding = np.finfo(matrix.dtype).eps * len(matrix) ** 0.5 * (np.abs(diagonal).max() or 1)
-        diagonal += ridge + jitter
-        if backend.cholesky(matrix):
-            return matrix, jitter
-        del matrix, diagonal  # Or two matrices would be in memory at once.
-        jitter = max(10 * jitter, float(rounding))
-    raise InputError(NOT_POSITIVE)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A fitted function, whether the solver reached it, and what it added to the diagonal."""
-
-    expansion: Expansion
-    converged: bool = True
-    jitter: float = 0.0
+    def nearby_posterior(
+        self, rows: Sample, alphas: Vector, with_held: bool, total_weight: float, local: bool = True
+    ) -> NearbyPosterior:
+        """The variance given `rows`, which stand for `total_weight`."""
+        multiple = total_weight / float(rows.weights.sum())
+        rows = rows if with_held else rows[~rows.is_held]
+        affordable = min(self.memory / 8, SKETCH.most_bytes) // (8 * len(rows))
+        n_pivots = int(np.clip(affordable, *SKETCH.pivots))
+        n_neighbours = int(np.clip(len(rows) // SKETCH.rows_per_neighbour, *SKETCH.neighbours))
+        if not (local and self.kernel.nearness):
+            n_neighbours = 0
+        shared = shared_alphas(alphas)
+        return NearbyPosterior(
+            rows.X, rows.weights, shared, self.intercept, multiple, n_pivots, n_neighbours
+        )

@@ -7,6 +7,8 @@ A field that is merely new needs no migration, only `format_1=` in its line of t
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from spectrate.storage.container import Tensors, array_from
 from spectrate.storage.kinds import TAG
 
@@ -26,10 +28,28 @@ def _with_spelling(measured: Node) -> Node:
     return measured | {"spelling": spelling}
 
 
+def _with_left_out_rows(validation: Node) -> Node:
+    """Format 1 kept neither their features nor their variances, so intervals do without."""
+    residuals, n_rows = validation["residuals"], len(validation.pop("points"))
+    targets = validation.pop("predictions") + residuals
+    counts = np.full(n_rows, validation.pop("observations") / n_rows)
+    rows = {"features": np.empty((n_rows, 0)), "targets": targets, "counts": counts}
+    return validation | rows | {"variances": np.zeros_like(residuals)}
+
+
+def _with_one_model(fitted: Node) -> Node:
+    """Its intervals are calibrated again, from the left-out errors, when they are first wanted."""
+    model = fitted.pop("model")
+    owners = np.zeros(len(model["alphas"]), np.int64)
+    return fitted | {"models": [model], "owners": owners, "intervals": None}
+
+
 # For each tag whose record has changed shape since format 1: a function from the old record to the
 # new. It gets a dictionary with arrays in place, and the records inside it already reshaped.
 _RESHAPED: dict[str, Callable[[Node], Node]] = {
+    "fitted": _with_one_model,
     "measured": _with_spelling,
+    "validation": _with_left_out_rows,
 }
 
 # Format 1 tags a record only where there is a choice. It then wraps it as {class name: record}.

@@ -3,16 +3,23 @@
 from spectrate.estimators.fitted import Fitted
 from spectrate.fitting.settings import Settings
 from spectrate.model.classes import Classes
-from spectrate.model.intervals import Intervals, Novelty
+from spectrate.model.conformal import Caps, Conformal
+from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
+from spectrate.model.intervals import Intervals, Scale
+from spectrate.model.noise import NoiseModel
+from spectrate.model.posterior import ExactPosterior, NearbyPosterior
 from spectrate.model.predictor import Correction, Expansion
-from spectrate.model.record import FittedKernel, Model, Validation
+from spectrate.model.ranges import Ranges
+from spectrate.model.record import Model, Validation
 from spectrate.storage.kinds import (
     BOOLEAN,
     FLOATS,
     INTEGER,
+    INTEGERS,
     LABELS,
     NUMBER,
     TEXT,
+    Field,
     Record,
     Tuple,
     choice,
@@ -28,6 +35,9 @@ FITTED_KERNEL = Record(
     encoding=ENCODING | None,
     length_scale=NUMBER | FLOATS | None,
 )
+KERNELS_BY_TARGET = Record(
+    "kernels_by_target", KernelsByTarget, kernels=Tuple(FITTED_KERNEL, ...), owners=INTEGERS
+)
 CORRECTION = Record("correction", Correction, points=FLOATS, residuals=FLOATS, noise=FLOATS)
 EXPANSION = Record(
     "expansion",
@@ -37,17 +47,39 @@ EXPANSION = Record(
     intercepts=FLOATS,
     correction=CORRECTION | None,
 )
+_GIVEN_ROWS = {"points": FLOATS, "weights": FLOATS, "alphas": FLOATS, "intercept": BOOLEAN}
+POSTERIOR = Record("exact_posterior", ExactPosterior, **_GIVEN_ROWS) | Record(
+    "nearby_posterior",
+    NearbyPosterior,
+    **_GIVEN_ROWS,
+    multiple=NUMBER,
+    n_pivots=INTEGER,
+    n_neighbours=INTEGER,
+)
 VALIDATION = Record(
     "validation",
     Validation,
     mse=FLOATS,
     mae=FLOATS,
     effective_dimension=FLOATS,
-    points=FLOATS,
-    predictions=FLOATS,
+    features=FLOATS,
+    targets=FLOATS,
     residuals=FLOATS,
+    variances=FLOATS,
     weights=FLOATS,
-    observations=NUMBER,
+    counts=FLOATS,
+    groups=Field(INTEGERS | None, format_1=None),
+)
+RANGES = Record(
+    "ranges",
+    Ranges,
+    low=FLOATS,
+    high=FLOATS,
+    deviations=FLOATS,
+    fences=FLOATS,
+    n_rows=INTEGER,
+    empty_shares=FLOATS,
+    rare_levels=FLOATS,
 )
 MODEL = Record(
     "model",
@@ -60,25 +92,49 @@ MODEL = Record(
     reason=TEXT,
     probe=FLOATS,
     validation=VALIDATION | None,
+    posterior=Field(POSTERIOR | None, format_1=None),
+    amplitudes=Field(FLOATS | None, format_1=None),
+    ranges=Field(RANGES | None, format_1=None),
+    notes=Field(Tuple(TEXT, ...), format_1=()),
+    wild_rows=Field(Tuple(INTEGER, ...), format_1=()),
 )
 
-NOVELTY = Record("novelty", Novelty, landmarks=FLOATS, whitening=FLOATS, noise=FLOATS)
+NOISE_MODEL = Record(
+    "noise_model",
+    NoiseModel,
+    knots=FLOATS,
+    heights=FLOATS,
+    level_effects=Tuple(FLOATS, ...),
+    landmarks=FLOATS,
+    coefficients=FLOATS,
+)
+SCALE = Record(
+    "scale",
+    Scale,
+    noise=FLOATS,
+    ceilings=FLOATS,
+    sizes=FLOATS,
+    far_sizes=FLOATS,
+    columns=INTEGERS,
+    noise_models=Tuple(NOISE_MODEL, ...),
+)
+CONFORMAL = Record("conformal", Conformal, scores=FLOATS, shares=FLOATS, n_units=NUMBER, unit=TEXT)
+CAPS = Record("caps", Caps, values=FLOATS, tested=FLOATS)
 INTERVALS = Record(
     "intervals",
     Intervals,
-    novelty=NOVELTY | None,
-    knots=FLOATS,
-    sizes=FLOATS,
-    trend=EXPANSION | None,
-    scores=FLOATS,
-    coverage=FLOATS,
+    scale=SCALE,
+    amplitudes=FLOATS,
+    effects=FLOATS,
+    conformal=CONFORMAL,
+    caps=CAPS,
 )
 CLASSES = Record("classes", Classes, labels=LABELS, slope=NUMBER, offsets=FLOATS)
 
 SETTINGS = Record(
     "settings",
     Settings,
-    kernel=TEXT | POLYNOMIAL | FITTED_KERNEL | None,
+    kernel=TEXT | POLYNOMIAL | FITTED_KERNEL | KERNELS_BY_TARGET | None,
     length_scale=NUMBER | FLOATS | None,
     alpha=NUMBER | FLOATS | None,
     solver=choice("direct", "iterative", "nystrom") | None,
@@ -88,14 +144,16 @@ SETTINGS = Record(
     max_memory=INTEGER | None,
     random_state=INTEGER,
     log_target=BOOLEAN,
+    drop_wild_rows=Field(BOOLEAN, format_1=False),
 )
 FITTED = Record(
     "fitted",
     Fitted,
     settings=SETTINGS,
-    model=MODEL,
+    models=Tuple(MODEL, ...),
+    owners=INTEGERS,
     flat=BOOLEAN,
     feature_names=Tuple(TEXT, ...) | None,
-    intervals=INTERVALS | None,
+    intervals=Tuple(INTERVALS, ...) | None,
     classes=CLASSES | None,
 )

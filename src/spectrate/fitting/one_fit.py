@@ -1,0 +1,121 @@
+"""From distinct rows to a model: hold some out, choose the kernel, solve, and validate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spectrate.arrays import Matrix
+from spectrate.backends import Backend
+from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.kernel_choice import choose_kernel
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.solving import Solving
+from spectrate.fitting.validation import validation_of
+from spectrate.learning.comparison import Judge
+from spectrate.model.fitted_kernel import FittedKernel
+from spectrate.model.ranges import Ranges
+from spectrate.model.record import Model
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import HoldingRule, Split
+from spectrate.solvers.base import LeftOut
+from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
+from spectrate.solvers.system import System
+
+_PROBE_ROWS, _PROBE_ENTRIES = 256, 2**17
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model, and what it was fitted to: distinct rows, as the points of `system.kernel`.
+
+    If it was validated, `left_out` is the solver's own, under a kernel that may have learned from
+    those rows. `honest` has them as encoded features, with the residuals that new rows would have.
+    """
+
+    model: Model
+    system: System
+    sample: Sample
+    left_out: LeftOut | None
+    honest: LeftOut | None
+
+
+def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
+    rng, memory = np.random.default_rng(settings.random_state), settings.memory
+    problem = _problem(settings, inputs, memory)
+    direct_plan(problem, settings.solver)  # Refuses before any work is done.
+    inputs = _with_held_rows(inputs, rng) if settings.tunes or settings.validates else inputs
+    sample, alphas = inputs.sample, settings.alphas(problem.n_targets)
+    judge = Judge(settings.fit_intercept, alphas, backend, memory)
+    choice = choose_kernel(settings, inputs, sample, judge, rng)
+    kernel, learned = choice.kernel, choice.learned
+
+    # The intercept would absorb the mean anyway; taking it out first saves its digits.
+    means = sample.mean(sample.Y) * settings.fit_intercept
+    to_points = partial(_to_points, kernel.embed, means)
+    points = replace(to_points(sample), origins=np.arange(len(sample)))
+    memory -= 2 * points.X.nbytes + sample.X.nbytes
+    system = System(kernel, settings.fit_intercept, backend, memory)
+    if not kernel.is_trusted:
+        system.require_positive_semidefinite(points.X)
+    rows = inputs.rows and inputs.rows.mapped(to_points)
+    first_alpha = learned.best.alpha if learned else None
+    solving = Solving(settings, system, points, rows, first_alpha, rng)
+    solved = solving.run(replace(problem, width=points.X.shape[1], memory=memory))
+
+    honest, validation = solved.left_out, None
+    if honest is not None and solved.effective_dimension is not None:
+        judged, residuals = honest.judged, honest.residuals
+        if learned is not None:
+            residuals = learned.honest(judged, residuals, isinstance(solved.plan, DirectPlan))
+        assert judged.origins is not None
+        as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
+        honest = LeftOut(as_given, residuals, honest.variances)
+        validation = validation_of(honest, solved.effective_dimension, kernel, rng)
+    expansion = solved.solution.expansion
+    probe_rows = min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, len(sample))
+    model = Model(
+        FittedKernel(
+            kernel.for_new_rows(), inputs.n_features, inputs.encoding, choice.length_scale
+        ),
+        replace(expansion, intercepts=expansion.intercepts + means),
+        solved.alphas,
+        solving.total_weight,
+        solved.plan.name,
+        solved.plan.reason,
+        sample.X[rng.choice(len(sample), probe_rows, replace=False)],
+        validation,
+        solved.posterior if kernel.has_features else None,
+        np.abs(solved.solution.misfits) / max(problem.n_rows - int(settings.fit_intercept), 1),
+        Ranges.of(sample.X, inputs.encoding) if kernel.has_features else None,
+    )
+    points = replace(points, Y=sample.Y, origins=sample.origins)
+    return Training(model, system, points, solved.left_out, honest)
+
+
+def _problem(settings: Settings, inputs: Inputs, memory: int) -> Problem:
+    sample = inputs.sample
+    alphas = settings.alphas(sample.Y.shape[1])
+    return Problem(
+        len(sample if inputs.rows is None else inputs.rows),
+        sample.X.shape[1],
+        sample.Y.shape[1],
+        memory,
+        settings.validates or alphas is None,
+        in_memory=inputs.rows is None,
+        n_penalties=0 if alphas is None else len(set(alphas)),
+    )
+
+
+def _with_held_rows(inputs: Inputs, rng: np.random.Generator) -> Inputs:
+    sample = Split(inputs.sample).for_tuning(rng)
+    if inputs.rows is None:
+        return replace(inputs, sample=sample)
+    # The sample must be marked as its rows will be when they stream past.
+    rule = HoldingRule.like(replace(inputs.sample, held=sample.held))
+    return replace(inputs, sample=rule(inputs.sample), rows=inputs.rows.mapped(rule))
+
+
+def _to_points(embed: Callable[[Matrix], Matrix], means: Matrix, block: Sample) -> Sample:
+    return replace(block, X=embed(block.X), Y=block.Y - means)

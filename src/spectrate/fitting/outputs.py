@@ -1,0 +1,130 @@
+"""Several targets: they share a kernel wherever that costs none of them accuracy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from spectrate.arrays import Indices, Vector
+from spectrate.backends import Backend
+from spectrate.errors import InputError
+from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import train
+from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
+from spectrate.model.record import Model
+from spectrate.rows.copies import merge_copies
+from spectrate.rows.sample import Sample
+
+
+@dataclass(frozen=True)
+class Sharing:
+    pilot_rows: int = 800  # Kernels that differ enough to matter do so on this many rows.
+    probes: int = 3  # So many targets must gain nothing alone before the rest are taken to.
+    least_gain: float = 0.05  # Of the error, for a target to get a kernel of its own,
+    chance_gain: float = 1.5  # and this over √rows, by which two equally good fits differ.
+
+
+SHARING = Sharing()
+
+
+def train_outputs(
+    settings: Settings, inputs: Inputs, backend: Backend
+) -> tuple[tuple[Model, ...], Indices]:
+    """A model for each set of targets, and for each target its model's position."""
+    n_targets, stated = inputs.sample.Y.shape[1], settings.kernel
+    if isinstance(stated, KernelsByTarget):
+        if len(stated) != n_targets:
+            raise InputError(f"the kernels are for {len(stated)} targets, but y has {n_targets}")
+        fits, owners = _Fits(settings, inputs, backend), stated.owners
+        known = [np.flatnonzero(owners == index) for index in range(len(stated.kernels))]
+        return tuple(map(fits.model, known, stated.kernels)), owners
+    if n_targets == 1 or not settings.chooses_kernel or settings.length_scale is not None:
+        return (train(settings, inputs, backend).model,), np.zeros(n_targets, int)
+    fits = _Fits(settings, inputs, backend)
+    trials = fits if _is_own_pilot(settings, inputs) else fits.on_pilot()
+    sets: list[Indices] = trials.sets(np.arange(n_targets))
+    owners = np.empty(n_targets, int)
+    sets.sort(key=lambda targets: int(targets[0]))
+    for index, targets in enumerate(sets):
+        owners[targets] = index
+    return tuple(map(fits.model, sets)), owners
+
+
+def _is_own_pilot(settings: Settings, inputs: Inputs) -> bool:
+    is_small = inputs.rows is None and len(inputs.sample) <= SHARING.pilot_rows
+    return is_small and settings.validates and inputs.sample.time is None
+
+
+@dataclass(frozen=True)
+class _Fits:
+    """Fits of some of the targets, none of which is made twice."""
+
+    settings: Settings
+    inputs: Inputs
+    backend: Backend
+    made: dict[tuple[int, ...], Model] = field(default_factory=dict)
+
+    def on_pilot(self) -> "_Fits":
+        sample = merge_copies(replace(self.inputs.sample, time=None))
+        pilot = sample.at_most(SHARING.pilot_rows, np.random.default_rng(0))
+        if pilot.groups is not None and not np.ptp(pilot.groups):
+            pilot = replace(pilot, groups=None)
+        settings = replace(self.settings, validate=True, solver=None, n_centers=None)
+        return _Fits(settings, replace(self.inputs, sample=pilot, rows=None), self.backend)
+
+    def model(self, targets: Indices, kernel: FittedKernel | None = None) -> Model:
+        if kernel is not None:
+            return self._train(replace(self.settings, kernel=kernel), targets)
+        if (key := tuple(targets.tolist())) not in self.made:
+            self.made[key] = self._train(self.settings, targets)
+        return self.made[key]
+
+    def sets(self, targets: Indices) -> list[Indices]:
+        """Split `targets` wherever one of them does better alone, with those that go with it."""
+        if len(targets) == 1:
+            return [targets]
+        shared, n_rows = _errors(self.model(targets)), len(self.inputs.sample)
+        bar = shared * np.exp(-max(SHARING.least_gain, SHARING.chance_gain / np.sqrt(n_rows)))
+        for probe in _least_alike(self.inputs.sample, targets):
+            alone = self.model(targets[[probe]])
+            if _errors(alone)[0] < bar[probe]:
+                leaves = np.arange(len(targets)) == probe
+                if len(targets) > 2:
+                    follows = leaves | (_errors(self.model(targets, alone.kernel)) < bar)
+                    leaves = leaves if follows.all() else follows
+                return [*self.sets(targets[leaves]), *self.sets(targets[~leaves])]
+        return [targets]
+
+    def _train(self, settings: Settings, targets: Indices) -> Model:
+        inputs, select = self.inputs, partial(_only, targets)
+        alphas = settings.alphas(inputs.sample.Y.shape[1])
+        settings = settings if alphas is None else replace(settings, alpha=alphas[targets])
+        rows = inputs.rows and inputs.rows.mapped(select)
+        inputs = replace(inputs, sample=select(inputs.sample), rows=rows)
+        return train(settings, inputs, self.backend).model
+
+
+def _only(targets: Indices, rows: Sample) -> Sample:
+    return replace(rows, Y=rows.Y[:, targets])
+
+
+def _errors(model: Model) -> Vector:
+    assert model.validation is not None
+    return model.validation.mse
+
+
+def _least_alike(sample: Sample, targets: Indices) -> Iterator[int]:
+    """A few positions in `targets`, each the least like their main trend and the earlier ones."""
+    Y = sample.Y[:, targets]
+    Y = (Y - sample.mean(Y)) * np.sqrt(sample.weights)[:, None]
+    lengths = np.linalg.norm(Y, axis=0)
+    Y = Y / np.where(lengths > 0, lengths, 1)
+    trend = np.linalg.svd(Y, full_matrices=False)[0][:, 0]
+    # Rounded, so that chance in the last digits does not break the tie between two targets.
+    likeness = np.where(lengths > 0, np.abs(trend @ Y).round(6), np.inf)
+    for _ in range(min(SHARING.probes, int(np.count_nonzero(lengths)))):
+        yield (probe := int(likeness.argmin()))
+        likeness = np.maximum(likeness, np.abs(Y[:, probe] @ Y))
+        likeness[probe] = np.inf

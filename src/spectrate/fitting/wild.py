@@ -1,0 +1,167 @@
+"""Finding targets that are slips, such as a misplaced decimal point, and fitting without them.
+
+A heavy tail is no slip. So a row is wild only if it lies far beyond what the tail of the other
+rows leads one to expect, and if no other row bears it out.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spectrate.arrays import Indices, Mask, Matrix, Vector
+from spectrate.backends import Backend
+from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.one_fit import Training, fit_once
+from spectrate.fitting.settings import Settings
+from spectrate.rows.sample import Sample
+
+
+@dataclass(frozen=True)
+class Wildness:
+    most_share: float = 0.02  # More slips than this would be a feature of the data.
+    fewest_values: int = 10  # Fewer have no tail to speak of.
+    chance: float = 0.005  # How seldom a power-law tail would reach as far as a wild row.
+    lightest_tail: float = 0.25  # Its index. A bounded tail still gets room beyond its end.
+    deviations: float = 3.0  # A slip that is small beside the target's spread does little harm.
+    ratio: float = 8.0  # A misplaced decimal point makes a factor of ten at least.
+    support: float = 0.25  # Other rows that predict this much of a value bear it out.
+    pilot_rows: int = 2000  # A large table's suspects are tried on so many rows, each left out.
+    most_named: int = 5
+
+
+WILDNESS = Wildness()
+
+
+def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
+    """Fit, and if that shows suspects, fit again without them to see whether they are wild."""
+    fit, sample = partial(_fit_without, settings, inputs, backend), inputs.sample
+    if not (settings.drop_wild_rows and settings.tunes) or sample.origins is None:
+        return fit_once(settings, inputs, backend)
+    early = _early_suspects(settings, inputs, backend)
+    training = fit(early)
+    suspects = np.union1d(early, _suspects(training, settings.log_target))
+    if not len(suspects):
+        return _as_asked(training, settings)
+    training = training if len(suspects) == len(early) else fit(suspects)
+    rows = sample[np.isin(sample.origins, suspects)]
+    wild, notes = _confirmed(rows, training, settings.log_target)
+    training = training if len(wild) == len(rows) else fit(wild)
+    model = replace(training.model, notes=notes, wild_rows=tuple(sorted(wild.tolist())))
+    return _as_asked(replace(training, model=model), settings)
+
+
+def _confirmed(
+    suspects: Sample, without: Training, are_logs: bool
+) -> tuple[Indices, tuple[str, ...]]:
+    """Those that are still wild beside the errors of a fit without them, and a note on them."""
+    kernel, others = without.system.kernel, without.honest
+    assert others is not None
+    assert suspects.origins is not None
+    expected = without.model.expansion(kernel, kernel.embed(suspects.X), without.system.backend)
+    Y = np.vstack([suspects.Y, others.judged.Y])
+    marks = _is_wild(Y, np.vstack([suspects.Y - expected, others.residuals]), are_logs)
+    wild = np.flatnonzero(marks[: len(suspects)].any(axis=1))
+    notes = (_note(suspects[wild], expected[wild], marks[wild], are_logs),) if len(wild) else ()
+    return suspects.origins[wild], notes
+
+
+def _fit_without(
+    settings: Settings, inputs: Inputs, backend: Backend, origins: Indices
+) -> Training:
+    """Validated whatever the user asked, since that is what shows a wild row."""
+    if len(origins):
+        is_out = np.isin(inputs.sample.origins, origins)  # type: ignore[arg-type]
+        rows = inputs.rows and inputs.rows.mapped(partial(_lacking, inputs.sample.Y[is_out]))
+        inputs = replace(inputs, sample=inputs.sample[~is_out], rows=rows)
+    return fit_once(replace(settings, validate=True), inputs, backend)
+
+
+def _as_asked(training: Training, settings: Settings) -> Training:
+    if settings.validates:
+        return training
+    return replace(training, model=replace(training.model, validation=None))
+
+
+def _lacking(targets: Matrix, block: Sample) -> Sample:
+    """Streamed rows have no place to be known by, but a wild target is as good as one."""
+    return block[~(block.Y[:, None] == targets).all(axis=2).any(axis=1)]
+
+
+def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Indices:
+    """A large solver leaves few rows out. So targets that stand out are first tried on a pilot."""
+    sample, size = inputs.sample, WILDNESS.pilot_rows
+    stand_out = np.asarray(_beyond_tail(sample.Y - np.median(sample.Y, axis=0)).any(axis=1))
+    if len(sample) <= size or not stand_out.any():
+        return np.empty(0, int)
+    order = np.random.default_rng(settings.random_state).permutation(len(sample))
+    pilot = replace(inputs, sample=sample[stand_out | (order < size)], rows=None)
+    plain = replace(settings, solver=None, n_centers=None, validate=True)
+    found = _suspects(fit_once(plain, pilot, backend), settings.log_target)
+    return np.intersect1d(found, sample[stand_out].origins)  # type: ignore[arg-type]
+
+
+def _suspects(training: Training, are_logs: bool) -> Indices:
+    assert training.honest is not None
+    judged = training.honest.judged
+    assert judged.origins is not None
+    return judged.origins[_is_wild(judged.Y, training.honest.residuals, are_logs).any(axis=1)]
+
+
+def _is_wild(Y: Matrix, residuals: Matrix, are_logs: bool) -> Mask:
+    """For each row and target. `residuals` are from fits that did not see the row."""
+    offsets = Y - np.median(Y, axis=0)
+    # Where most targets are one value, such as zero, the others are judged among themselves.
+    errors = np.where(offsets == 0, 0, residuals)
+    ratios = _ratios(Y, errors, are_logs)
+    stands_out = _beyond_tail(offsets) | _beyond_tail(errors)
+    stands_out |= _beyond_tail(ratios) & (ratios > WILDNESS.ratio)
+    if not stands_out.any():
+        return stands_out
+    deviations = np.std(Y, axis=0, where=~stands_out)
+    is_harmful = np.abs(residuals) > WILDNESS.deviations * deviations
+    is_alone = np.abs(residuals) > (1 - WILDNESS.support) * np.abs(offsets)
+    return np.asarray(stands_out & is_harmful & is_alone)
+
+
+def _ratios(Y: Matrix, residuals: Matrix, are_logs: bool) -> Matrix:
+    """The factor by which each target is out, or 0 for targets that are not all positive."""
+    if are_logs:
+        return np.exp(np.minimum(np.abs(residuals), 500))
+    least = Y.min(axis=0)
+    expected = np.maximum(Y - residuals, least)
+    return np.asarray(np.divide(Y, expected, np.zeros_like(Y), where=least > 0))
+
+
+def _beyond_tail(values: Matrix) -> Mask:
+    """Which values are larger than a power law through their column's tail would give."""
+    fences = [_fence(np.abs(column[column != 0]), values.shape[1]) for column in values.T]
+    return np.asarray(np.abs(values) > fences)
+
+
+def _fence(sizes: Vector, n_columns: int) -> float:
+    """By the estimate of Hill (1975), with the largest sizes censored, since they may be slips."""
+    if len(sizes) < WILDNESS.fewest_values:
+        return np.inf
+    skipped = max(int(WILDNESS.most_share * len(sizes)), 2)
+    logs = np.log(-np.sort(-sizes)[skipped : min(4 * skipped + 4, len(sizes) // 2 + 1)])
+    index = (np.sum(logs - logs[-1]) + skipped * (logs[0] - logs[-1])) / (len(logs) - 1)
+    reach = max(index, WILDNESS.lightest_tail) * np.log(skipped * n_columns / WILDNESS.chance)
+    return float(np.exp(min(logs[0] + reach, 700)))
+
+
+def _note(wild: Sample, expected: Matrix, is_wild: Mask, are_logs: bool) -> str:
+    assert wild.origins is not None
+    given, expected = (np.exp(values) if are_logs else values for values in (wild.Y, expected))
+    named = np.argsort(wild.origins)[: WILDNESS.most_named]
+    cases = [
+        f"row {wild.origins[row]} has {given[row, target]:,.10g} for about "
+        f"{float(f'{expected[row, target]:.3g}'):,.10g}"
+        for row, target in zip(named, is_wild[named].argmax(axis=1), strict=True)
+    ]
+    count = "1 row" if len(wild) == 1 else f"{len(wild):,} rows"
+    more = " and so on" if len(wild) > len(named) else ""
+    return (
+        f"Left out {count} whose target looks like a slip. Counting rows from 0, "
+        f"{'; '.join(cases)}{more}."
+    )

@@ -1,0 +1,99 @@
+"""What every solver must do. A new solver subclasses `Solver`, and `plan` says when to use it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.model.posterior import Posterior
+from spectrate.model.predictor import Expansion
+from spectrate.rows.sample import Sample
+from spectrate.solvers.search import Patience
+from spectrate.solvers.system import System
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A fitted function, whether the solver reached it, and what it added to the diagonal.
+
+    `misfits` is yᵀA⁻¹y for each target. Over the number of rows, that is the likeliest factor
+    between the kernel's variances and the target's.
+    """
+
+    expansion: Expansion
+    misfits: Vector
+    converged: bool = True
+    jitter: float = 0.0
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The judged rows, with the residual and the variance of each under a fit without its unit."""
+
+    judged: Sample
+    residuals: Matrix
+    variances: Matrix
+
+
+class Solver(ABC):
+    """Prepares once for a system and its rows, and then answers for any penalties.
+
+    `alphas` has one α for each target. Ask for `errors` and `left_out` before `solve`, which may
+    let the held rows into the work that is kept.
+    """
+
+    system: System
+    sample: Sample
+    patience: Patience  # How many trials of α are worth their cost.
+
+    @abstractmethod
+    def errors(self, alphas: Vector, targets: Indices) -> Vector:
+        """The mean squared left-out error of each of `targets` at its α."""
+
+    @abstractmethod
+    def left_out(self, alphas: Vector) -> LeftOut:
+        """What `errors` sums up, row by row."""
+
+    @abstractmethod
+    def solve(self, alphas: Vector) -> Solution:
+        """The fit to all rows."""
+
+    @abstractmethod
+    def posterior(self, alphas: Vector) -> Posterior:
+        """The variance of that fit, at any point."""
+
+    @abstractmethod
+    def effective_dimension(self, alphas: Vector) -> Vector:
+        """N(λ), the trace of the matrix that takes targets to fitted values."""
+
+    def log_alpha_range(self) -> tuple[float, float]:
+        """From where rounding takes over to where the fit is flat: nothing lies beyond."""
+        scale = np.abs(self.system.diagonal(self.sample.X)).mean() or 1.0
+        trace = scale * self.sample.weights.sum()
+        return float(np.log(trace * 4e-16)), float(np.log(trace * 1e4))
+
+
+class HeldOutSolver(Solver):
+    """A solver for too many rows to leave out each in turn. It leaves out the held ones."""
+
+    # Each trial costs passes over the rows, and α starts from a good guess.
+    patience = Patience(tolerance=7e-3, flat=7e-3)
+
+    @abstractmethod
+    def held_residuals(self, alphas: Vector, targets: Indices) -> Matrix:
+        """The held rows' residuals under a fit to the others."""
+
+    @abstractmethod
+    def posterior(self, alphas: Vector, with_held: bool = True) -> Posterior:
+        """The variance of the fit to all rows, or to all but the held ones."""
+
+    def errors(self, alphas: Vector, targets: Indices) -> Vector:
+        weights = self.sample.weights[self.sample.is_held]
+        return np.average(self.held_residuals(alphas, targets) ** 2, axis=0, weights=weights)
+
+    def left_out(self, alphas: Vector) -> LeftOut:
+        judged, system = self.sample[self.sample.is_held], self.system
+        posterior = self.posterior(alphas, with_held=False)
+        variances = posterior.variances(system.kernel, judged.X, system.backend)
+        return LeftOut(judged, self.held_residuals(alphas, np.arange(len(alphas))), variances)

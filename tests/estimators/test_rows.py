@@ -1,0 +1,125 @@
+"""Wild rows, lopsided groups, time and several targets: none may harm the fit."""
+
+import numpy as np
+import pandas as pd
+import plain
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from plain import NOISE, rms
+from scipy.linalg import LinAlgWarning
+
+import spectrate as sr
+
+X, Y = plain.table()
+X_TEST, Y_TEST = plain.table(1000, seed=1)
+
+
+def quick(**parameters):
+    return sr.AutoKernelRidge("matern52", 1.5, **parameters)
+
+
+@pytest.mark.parametrize("slips", [[7], [3, 90, 91]])
+@pytest.mark.parametrize("log_target", [False, True])
+def test_slips_do_no_harm_and_are_named(slips, log_target):
+    y = np.exp(Y) if log_target else Y + 20
+    typed = np.where(np.isin(np.arange(240), slips), 100 * y, y)
+    model = quick(log_target=log_target).fit(X, typed)
+    clean = quick(log_target=log_target).fit(np.delete(X, slips, 0), np.delete(y, slips))
+    assert model.wild_rows_.tolist() == slips
+    assert f"row {slips[0]} has" in model.notes_[0]
+    assert_allclose(model.predict(X_TEST), clean.predict(X_TEST))
+    assert not len(quick(log_target=log_target, drop_wild_rows=False).fit(X, typed).wild_rows_)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_slip_among_many_rows(lazy):
+    rows, y = plain.table(2500)
+    y = y + 20
+    y[2400] *= 100
+    model = quick(solver="nystrom", n_centers=200)
+    model.fit(*((pl.DataFrame(rows).with_columns(y=y).lazy(), "y") if lazy else (rows, y)))
+    assert model.wild_rows_.tolist() == [2400]
+    assert rms(model.predict(X_TEST) - 20 - Y_TEST) < 1.1 * NOISE
+
+
+@pytest.mark.parametrize("kind", ["lognormal", "pareto", "rare events", "a dear region"])
+def test_heavy_tails_are_no_slips(kind):
+    for rng in map(np.random.default_rng, range(5)):
+        y = {
+            "lognormal": rng.lognormal(Y, 1.2),
+            "pareto": rng.pareto(2, 240),
+            "rare events": (rng.random(240) < 0.015) * 1000.0,
+            "a dear region": Y + 1000 * (np.arange(240) < 4),
+        }[kind]
+        rows = np.where(np.arange(240)[:, None] < 4, 6 + 0.05 * X, X)
+        assert not len(quick().fit(rows, y).wild_rows_)
+
+
+def test_a_group_of_nearly_all_rows():
+    groups = np.r_[np.zeros(235), np.ones(5)]
+    errors = [rms(quick().fit(X, Y, groups=g).predict(X_TEST) - Y_TEST) for g in (groups, None)]
+    assert errors[0] < 1.02 * errors[1]
+
+
+def test_time_changes_the_errors_and_not_the_model():
+    y, days = Y + np.arange(240) / 100, np.arange(240)
+    timed, plainly = quick().fit(X, y, time=days), quick().fit(X, y)
+    forward = quick().fit(X[:192], y[:192]).predict(X[192:]) - y[192:]
+    assert_allclose(timed.predict(X_TEST), plainly.predict(X_TEST))
+    assert timed.validation_mse_ == pytest.approx(np.mean(forward**2))
+
+
+def test_the_forward_error_knows_nothing_of_later_levels():
+    rng, shop = np.random.default_rng(0), np.arange(300) // 10
+    y = rng.normal(0, 3, 30)[shop] + rng.normal(0, 0.2, 300)
+    rows = pd.DataFrame({"shop": shop.astype(str).astype(object) + "th"})
+    assert sr.AutoKernelRidge().fit(rows, y, time=np.arange(300)).validation_mse_ > 2
+
+
+def test_time_with_one_early_row_is_refused():
+    with pytest.raises(sr.InputError, match="time covers all but 1"):
+        quick().fit(X, Y, time=np.r_[2023, np.full(239, 2024)])
+
+
+def test_a_binary_first_column_survives_sorting():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.integers(0, 2, 4500), rng.normal(size=4500)]
+    model = sr.AutoKernelRidge("linear", n_centers=20).fit(rows, rows @ [5, 1] + rng.random(4500))
+    assert_allclose(np.diff(model.predict([[0, 0], [1, 0]])), 5, atol=0.05)
+
+
+def test_nystrom_says_when_it_raises_alpha():
+    with pytest.warns(LinAlgWarning, match="too small for the nystrom solver"):
+        sr.AutoKernelRidge("rbf", 1, 1e-20, n_centers=20).fit(X, Y)
+
+
+def test_unlike_targets_get_their_own_kernels(tmp_path):
+    rows = np.random.default_rng(0).random((400, 4))
+    first = np.sin(6 * rows[:, 0]) * rows[:, 1]
+    targets = np.c_[first, np.exp(rows[:, 2] * rows[:, 3]), 2 * first + 1]
+    model = sr.AutoKernelRidge().fit(rows[:60], targets[:60])
+    alone = sr.AutoKernelRidge().fit(rows[:60], targets[:60, 1]).predict(rows[60:])
+    model.save(tmp_path / "model")
+    loaded = sr.load(tmp_path / "model")
+    assert_allclose(loaded.predict(rows[60:])[:, 1], alone)
+    assert model.kernel_[0] is model.kernel_[2]
+    assert model.kernel_(rows[:5], rows[:2]).shape == (3, 5, 2)
+    assert loaded.predict_quantiles(rows[:5], [0.2, 0.8]).shape == (5, 2, 3)
+    again = model.with_learned_kernel().fit(rows[:60], targets[:60])
+    assert rms(again.predict(rows[60:]) - targets[60:]) < 1.5 * rms(
+        model.predict(rows[60:]) - targets[60:]
+    )
+
+
+def test_like_targets_share_one_kernel():
+    noise = NOISE * np.random.default_rng(0).standard_normal((240, 40))
+    model = sr.AutoKernelRidge().fit(X, plain.truth(X)[:, None] + noise)
+    assert model.kernel_(X[:5]).shape == (5, 5)
+
+
+def test_the_fitted_kernel_can_be_called_and_compared():
+    kernel = quick().fit(X, Y).kernel_
+    assert_allclose(kernel(X[:9], X_TEST), plain.kernel("matern52", X[:9] / 1.5, X_TEST / 1.5))
+    assert (kernel, str(kernel)) == ("matern52", "matern52")
+    assert kernel != "rbf"
