@@ -69,7 +69,7 @@ class Solving:
         plan, solver = (
             (small, Direct(self.system, self.sample, small.spectral))
             if small
-            else self._large(problem, alphas.min())
+            else self._large(problem, float(alphas.min()))
         )
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 

@@ -150,7 +150,7 @@ class HoldingRule:
         """The rule that holds about as much of `sample` as its own `held` does."""
         rule = cls(0, by_position=sample.counts is not None)
         hashes, units = np.unique_inverse(rule._hashes(sample))
-        last = units[_first_units(units, sample.is_held.sum())].max()
+        last = units[_first_units(units, float(sample.is_held.sum()))].max()
         return replace(rule, cutoff=hashes[last + 1])
 
     def __call__(self, block: Sample) -> Sample:

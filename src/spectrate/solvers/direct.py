@@ -80,7 +80,8 @@ class Direct(Solver):
         else:
             coefficients, intercepts, jitters = self._without_leaving_out(alphas)
         expansion = Expansion(self.sample.X, coefficients, intercepts)
-        return Solution(expansion, column_dots(coefficients, self.sample.Y), jitter=jitters.max())
+        misfits = column_dots(coefficients, self.sample.Y)
+        return Solution(expansion, misfits, jitter=float(jitters.max()))
 
     def posterior(self, alphas: Vector) -> ExactPosterior:
         shared = shared_alphas(alphas, room=self.system.memory / (8.4 * len(self.sample) ** 2))

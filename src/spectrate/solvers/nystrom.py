@@ -115,7 +115,7 @@ class Nystrom(HeldOutSolver):
         self, alphas: Vector, targets: Indices | None = None, with_held: bool = True
     ) -> Solution:
         targets = np.arange(len(alphas)) if targets is None else targets
-        jitter = max(self.least_alpha - alphas.min(), 0)
+        jitter = max(self.least_alpha - float(alphas.min()), 0.0)
         alphas = np.maximum(alphas, self.least_alpha)
         parts = slice(None if with_held else 1)
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
@@ -150,7 +150,7 @@ class Nystrom(HeldOutSolver):
 
     def effective_dimension(self, alphas: Vector) -> Vector:
         """tr H(H + α)⁻¹ for the preconditioner's H, from random probes."""
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.penalised), 16))
+        probes = np.sign(np.random.default_rng(0).standard_normal((len(self.penalised), 16)))
         probes[-1] = 0
         distinct, which = np.unique(alphas, return_inverse=True)
         traces = [
@@ -195,13 +195,14 @@ class Nystrom(HeldOutSolver):
         centres, size = self.basis.centres, len(self.centres) + 1
         factor = self.factor.astype(centres.dtype, copy=False)
         sketch = np.zeros((size, size), centres.dtype, order="F")
+        multiple = total_weight / float(sample.weights.sum())
         for part in spans(len(sample), max(size // 4, 256)):
             block = sample[part]
             features = np.empty((len(block), size), centres.dtype)
             features[:, :-1] = self.system.whitened(block.X.astype(centres.dtype), centres, factor)
             features[:, -1] = self.system.intercept
             features *= np.sqrt(block.weights)[:, None]
-            self.system.backend.add_gram(sketch, features.T, total_weight / sample.weights.sum())
+            self.system.backend.add_gram(sketch, features.T, multiple)
         sketch[-1, -1] += not self.system.intercept
         return sketch
 
