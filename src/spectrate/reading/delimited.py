@@ -171,11 +171,12 @@ def _separator(text: _Text) -> str:
     if _is_one_column(head[start], lines[1:]):
         return ";"
     candidates = _possible_separators(lines[0], lines[len(lines) // 2 :])
-    # Commas and spaces may recur in the cells of every row, but then not in the header.
-    bare = [re.sub('"[^"]*"', "", _condensed(line)) for line in head[start:]]
-    even = {mark: _evenly_marked(bare, mark) for mark in candidates}
-    if rare := [m for m in candidates if m not in ", " and even[m] == max(even.values()) > 0]:
-        candidates = [mark for mark in candidates if even[mark] == even[rare[0]]]
+    if len(candidates) > 1 and (rare := set(candidates) - set(", ")):
+        # Commas and spaces may recur in the cells of every row, but then not in the header.
+        bare = [re.sub('"[^"]*"', "", _condensed(line)) for line in head[start:]]
+        even = {mark: _evenly_marked(bare, mark) for mark in candidates}
+        best = [mark for mark in candidates if even[mark] == max(even.values())]
+        candidates = best if rare.intersection(best) else candidates
     if len(candidates) < 2:
         return candidates[0] if candidates else ","
     dialect = clevercsv.Detector().detect("\n".join(lines) + "\n", delimiters=candidates)
