@@ -124,7 +124,7 @@ def test_bounds_stop_where_the_target_does():
 def test_conformal_bounds_cover_a_new_unit(n_units):
     scores = np.random.default_rng(0).exponential(size=(n_units + 1, 4000))
     low, high = Conformal.of(scores[1:], np.ones(n_units), None).bounds(0.9)
-    assert 0.875 < np.mean((low <= scores[0]) & (scores[0] <= high)) < 0.93
+    assert 0.885 < np.mean((low <= scores[0]) & (scores[0] <= high)) < 0.9 + 2 / n_units
 
 
 def test_groups_set_the_highest_level():

@@ -8,7 +8,7 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError
 
-_UNITS_FOR_HALF_THE_SKEW = 50  # With few units, a lopsided sample is mostly chance.
+_UNITS_FOR_HALF_THE_SKEW = 150  # With few units, a lopsided sample is mostly chance.
 _PILE_SHARE, _PILE_ROWS = 0.02, 10  # Fewer equal extremes may come of rounding.
 
 
@@ -35,12 +35,13 @@ class Conformal:
     def bounds(self, level: float) -> Matrix:
         """The lower and the upper score that enclose a share `level` of new rows."""
         # The new unit counts as one more, of unknown score: that is what makes this conformal.
-        needed = level * (1 + 1 / self.n_units)
-        if needed > 1 + 1e-12:
+        if level * (1 + 1 / self.n_units) > 1 + 1e-12:
             raise InputError(
                 f"{self.n_units:,.0f} validation {self.unit} are too few for the level {level:g}: "
                 f"the highest that they support is {self.n_units / (self.n_units + 1):.4g}"
             )
+        # α was tuned on these units, which flatters them by about one more.
+        needed = min(level * (1 + 2 / self.n_units), 1)
         low, middle, high = self._quantiles(self.scores, [(1 - level) / 2, 0.5, (1 + level) / 2])
         trust = self.n_units / (self.n_units + _UNITS_FOR_HALF_THE_SKEW)
         centre, half = trust * middle, (high - low) / 2 + np.finfo(float).tiny ** 0.25

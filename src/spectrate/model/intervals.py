@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+import scipy
 
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
@@ -29,6 +30,8 @@ class Limits:
     folds: int = 5  # Each is a whole fit of the noise model, to most of its rows.
     tested_share: float = 0.99  # Few left-out rows had a variance above this quantile.
     slope_doubt: float = 1.0  # Past its range, a column may go on as steeply as it did within it.
+    level_confidence: float = 0.95  # A few levels show their spread poorly, so it is bounded above,
+    most_level_doubt: float = 9.0  # but two or three must not make that bound useless.
 
 
 LIMITS = Limits()
@@ -107,6 +110,7 @@ class Intervals:
         amplitudes = _unless_zero(np.average(scores**2, axis=0, weights=held.counts))
         conformal = Conformal.of(scores / np.sqrt(amplitudes), held.counts, held.groups)
         scale = replace(scale, noise_models=tuple(noise_models))
+        effects = effects * _level_doubts(model)[: len(effects), None]
         return cls(scale, amplitudes, effects, conformal, Caps.of(held.targets, held.predictions))
 
     def moments(self, model: Model, block: Matrix, backend: Backend) -> Matrix:
@@ -169,6 +173,17 @@ def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
     prior = model.kernel.kernel.diagonal(points[:256]).mean() if points.size else np.inf
     far = np.maximum(squares, held.targets.var(axis=0) / (prior + noise))
     return replace(scale, sizes=np.sqrt(_unless_zero(squares)), far_sizes=np.sqrt(far))
+
+
+def _level_doubts(model: Model) -> Vector:
+    """For each column, a new level's variance over that which its known levels show, or else 1."""
+    encoding = model.kernel.encoding
+    if encoding is None:
+        return np.ones(model.kernel.n_features)
+    counts = np.array([len(getattr(column, "levels", ())) for column in encoding.columns])
+    freedom = np.maximum(counts - 1, 1)
+    bounds = (counts + 1) / scipy.special.chdtri(freedom, LIMITS.level_confidence)
+    return np.where(counts > 0, np.minimum(bounds, LIMITS.most_level_doubt), 1)
 
 
 def _unless_zero(values: Vector) -> Vector:
