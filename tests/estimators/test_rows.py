@@ -70,6 +70,12 @@ def test_time_changes_the_errors_and_not_the_model():
     assert timed.validation_mse_ == pytest.approx(np.mean(forward**2))
 
 
+def test_one_drift_does_not_say_which_way_the_next_will_go():
+    model = quick().fit(X, Y + 2 * (np.arange(240) >= 192), time=np.arange(240))
+    low, high = model.predict_interval(X_TEST)
+    assert_allclose((low + high) / 2, model.predict(X_TEST))
+
+
 def test_the_forward_error_knows_nothing_of_later_levels():
     rng, shop = np.random.default_rng(0), np.arange(300) // 10
     y = rng.normal(0, 3, 30)[shop] + rng.normal(0, 0.2, 300)

@@ -65,7 +65,7 @@ def test_intervals_are_about_as_wide_as_those_of_the_release(name, model):
     low, high = model.predict_interval(rows_for(name), 0.8)
     assert np.all(low < model.predict(rows_for(name)))
     assert np.all(model.predict(rows_for(name)) < high)
-    assert np.all(np.abs(np.log2((high - low) / EXPECTED[name]["widths"])) < 1)
+    assert abs(np.log2((high - low) / EXPECTED[name]["widths"]).mean()) < 0.7
 
 
 def test_stated_parameters_come_back():

@@ -105,7 +105,7 @@ def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) 
     rng, kernel = np.random.default_rng(settings.random_state), training.system.kernel
     validation = validation_of(honest, model.validation.effective_dimension, kernel, rng)
     ranges = model.ranges and first.ranges and model.ranges.extended(first.ranges)
-    model = replace(model, validation=validation, ranges=ranges)
+    model = replace(model, validation=replace(validation, is_forward=True), ranges=ranges)
     return replace(training, model=model, honest=honest)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError
 
-_UNITS_FOR_HALF_THE_SKEW = 150  # With few units, a lopsided sample is mostly chance.
+# With few units, a lopsided sample is mostly chance. So many earn half the trust in its median,
+# and in its tails.
+_UNITS_FOR_TRUST = np.array([30, 150])
 _PILE_SHARE, _PILE_ROWS = 0.02, 10  # Fewer equal extremes may come of rounding.
 
 
@@ -23,14 +25,17 @@ class Conformal:
     shares: Vector
     n_units: float
     unit: str
+    is_symmetric: bool  # Whether the side on which these scores fell says nothing of new ones.
 
     @classmethod
-    def of(cls, scores: Matrix, counts: Vector, groups: Indices | None) -> Self:
+    def of(
+        cls, scores: Matrix, counts: Vector, groups: Indices | None, is_symmetric: bool = False
+    ) -> Self:
         if groups is None:
-            return cls(scores, counts / counts.sum(), float(counts.sum()), "rows")
+            return cls(scores, counts / counts.sum(), float(counts.sum()), "rows", is_symmetric)
         owners = np.unique_inverse(groups)[1]
         sizes = np.bincount(owners, counts)
-        return cls(scores, counts / sizes[owners] / len(sizes), len(sizes), "groups")
+        return cls(scores, counts / sizes[owners] / len(sizes), len(sizes), "groups", is_symmetric)
 
     def bounds(self, level: float) -> Matrix:
         """The lower and the upper score that enclose a share `level` of new rows."""
@@ -43,9 +48,9 @@ class Conformal:
         # α was tuned on these units, which flatters them by about one more.
         needed = min(level * (1 + 2 / self.n_units), 1)
         low, middle, high = self._quantiles(self.scores, [(1 - level) / 2, 0.5, (1 + level) / 2])
-        trust = self.n_units / (self.n_units + _UNITS_FOR_HALF_THE_SKEW)
-        centre, half = trust * middle, (high - low) / 2 + np.finfo(float).tiny ** 0.25
-        skew = trust * ((high + low) / 2 - middle)
+        trust = np.zeros(2) if self.is_symmetric else 1 / (1 + _UNITS_FOR_TRUST / self.n_units)
+        centre, half = trust[0] * middle, (high - low) / 2 + np.finfo(float).tiny ** 0.25
+        skew = trust[1] * ((high + low) / 2 - middle)
         below, above = half - skew, half + skew
         reach = np.maximum((centre - self.scores) / below, (self.scores - centre) / above)
         [stretch] = self._quantiles(reach, [needed]) * (level > 0)

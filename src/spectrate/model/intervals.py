@@ -108,7 +108,9 @@ class Intervals:
             scores[:, targets] /= factors[:, None]
             noise_models.append(noise_model)
         amplitudes = _unless_zero(np.average(scores**2, axis=0, weights=held.counts))
-        conformal = Conformal.of(scores / np.sqrt(amplitudes), held.counts, held.groups)
+        conformal = Conformal.of(
+            scores / np.sqrt(amplitudes), held.counts, held.groups, held.is_forward
+        )
         scale = replace(scale, noise_models=tuple(noise_models))
         effects = effects * _level_doubts(model)[: len(effects), None]
         return cls(scale, amplitudes, effects, conformal, Caps.of(held.targets, held.predictions))

@@ -28,6 +28,7 @@ class Validation:
     weights: Vector
     counts: Vector  # How many observations each row stands for.
     groups: Indices | None = None
+    is_forward: bool = False  # Whether the rows came later, and so all met the same drift.
 
     @property
     def predictions(self) -> Matrix:

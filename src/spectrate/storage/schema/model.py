@@ -69,6 +69,7 @@ VALIDATION = Record(
     weights=FLOATS,
     counts=FLOATS,
     groups=Field(INTEGERS | None, format_1=None),
+    is_forward=Field(BOOLEAN, format_1=False),
 )
 RANGES = Record(
     "ranges",
@@ -118,7 +119,15 @@ SCALE = Record(
     columns=INTEGERS,
     noise_models=Tuple(NOISE_MODEL, ...),
 )
-CONFORMAL = Record("conformal", Conformal, scores=FLOATS, shares=FLOATS, n_units=NUMBER, unit=TEXT)
+CONFORMAL = Record(
+    "conformal",
+    Conformal,
+    scores=FLOATS,
+    shares=FLOATS,
+    n_units=NUMBER,
+    unit=TEXT,
+    is_symmetric=BOOLEAN,
+)
 CAPS = Record("caps", Caps, values=FLOATS, tested=FLOATS)
 INTERVALS = Record(
     "intervals",
