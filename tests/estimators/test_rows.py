@@ -19,7 +19,7 @@ def quick(**parameters):
     return sr.AutoKernelRidge("matern52", 1.5, **parameters)
 
 
-@pytest.mark.parametrize("slips", [[7], [3, 90, 91]])
+@pytest.mark.parametrize("slips", [[7], [3, 90, 91, 120, 200]])
 @pytest.mark.parametrize("log_target", [False, True])
 def test_slips_do_no_harm_and_are_named(slips, log_target):
     y = np.exp(Y) if log_target else Y + 20
@@ -54,6 +54,15 @@ def test_heavy_tails_are_no_slips(kind):
         }[kind]
         rows = np.where(np.arange(240)[:, None] < 4, 6 + 0.05 * X, X)
         assert not len(quick().fit(rows, y).wild_rows_)
+
+
+@pytest.mark.parametrize("kind", ["far out", "the only one of its level", "of little weight"])
+def test_a_row_that_the_others_cannot_speak_for_is_no_slip(kind):
+    rows, first = pd.DataFrame(X, columns=list("abc")).assign(level="usual"), np.arange(240) == 0
+    rows.loc[0, "a"] = 50 if kind == "far out" else 0
+    rows.loc[0, "level"] = "dear" if kind == "the only one of its level" else "usual"
+    weights = np.where(first, 1e-6 if kind == "of little weight" else 1, 1)
+    assert not len(quick().fit(rows, Y + 500 * first, weights).wild_rows_)
 
 
 def test_a_group_of_nearly_all_rows():

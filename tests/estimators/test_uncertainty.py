@@ -123,7 +123,8 @@ def test_bounds_stop_where_the_target_does():
 @pytest.mark.parametrize("n_units", [9, 19, 60])
 def test_conformal_bounds_cover_a_new_unit(n_units):
     scores = np.random.default_rng(0).exponential(size=(n_units + 1, 4000))
-    low, high = Conformal.of(scores[1:], np.ones(n_units), None).bounds(0.9)
+    low, high = Conformal.of(scores[1:], np.ones(n_units), None).quantiles(np.array([0.05, 0.95]))
+    assert np.mean(scores[0] > high) < (0.11 if n_units < 19 else 0.06)
     assert 0.885 < np.mean((low <= scores[0]) & (scores[0] <= high)) < 0.9 + 2 / n_units
 
 
@@ -153,6 +154,28 @@ def test_validation_sees_through_clumps(kind):
     assert kind in model.notes_[0]
     assert model.validation_mse_ > 0.65 * rms(model.predict(test[0]) - test[1]) ** 2
     assert coverage(model, *test) > 0.82
+
+
+@pytest.mark.parametrize("levels", [(12,), (6, 6)])
+def test_measured_set_points_are_no_copies(levels):
+    rng = np.random.default_rng(1)
+    rows = rng.integers(levels, size=(200, len(levels))) + rng.normal(0, 0.01, (200, len(levels)))
+    model = quick().fit(rows, np.sin(2 * rows).prod(axis=1) + rng.normal(0, 0.02, 200))
+    assert not model.notes_
+    assert model.validation_mse_ < 0.1**2
+
+
+def test_visits_that_differ_only_in_their_date():
+    rows, y = visits(60, 0)
+    days = np.random.default_rng(0).integers(900, size=300).astype("datetime64[D]")
+    model = sr.AutoKernelRidge().fit(named(rows[::5].repeat(5, axis=0)).assign(day=days), y)
+    assert "repeated visits" in model.notes_[-1]
+
+
+@pytest.mark.parametrize("value", [0, -120, 0.1])
+def test_a_positive_column_that_collapses_is_a_broken_feed(value):
+    with pytest.warns(sr.FeedWarning, match="column 0 is far outside"):
+        quick().fit(125 + 37 * X, Y).predict([[value, 125, 125]])
 
 
 @pytest.mark.parametrize("n_columns", [1, 2])

@@ -62,7 +62,7 @@ def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend)
     """
     sample, fit = inputs.sample, partial(fit_without_wild_rows, backend=backend)
     has_features = inputs.rows is None and inputs.matrix is None
-    clumps = find_clumps(sample, inputs.n_labels) if has_features else None
+    clumps = find_clumps(sample, inputs.encoding) if has_features else None
     if clumps is None:
         return fit(settings, inputs)
     grouped = replace(inputs, sample=replace(sample, groups=clumps.groups))

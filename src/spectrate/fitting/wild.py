@@ -14,18 +14,21 @@ from spectrate.backends import Backend
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
+from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 
 
 @dataclass(frozen=True)
 class Wildness:
-    most_share: float = 0.02  # More slips than this would be a feature of the data.
+    most_share: float = 0.02  # More slips than this would be a feature of the data,
+    most_of_few: int = 5  # though a small table may have this many, in up to a tenth of its rows.
     fewest_values: int = 10  # Fewer have no tail to speak of.
     chance: float = 0.005  # How seldom a power-law tail would reach as far as a wild row.
     lightest_tail: float = 0.25  # Its index. A bounded tail still gets room beyond its end.
     deviations: float = 3.0  # A slip that is small beside the target's spread does little harm.
     ratio: float = 8.0  # A misplaced decimal point makes a factor of ten at least.
     support: float = 0.25  # Other rows that predict this much of a value bear it out.
+    strangeness: float = 1.0  # So many deviations outside a column's range, nothing is expected.
     pilot_rows: int = 2000  # A large table's suspects are tried on so many rows, each left out.
     most_named: int = 5
 
@@ -45,14 +48,14 @@ def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) 
         return _as_asked(training, settings)
     training = training if len(suspects) == len(early) else fit(suspects)
     rows = sample[np.isin(sample.origins, suspects)]
-    wild, notes = _confirmed(rows, training, settings.log_target)
+    wild, notes = _confirmed(rows, sample, training, settings.log_target)
     training = training if len(wild) == len(rows) else fit(wild)
     model = replace(training.model, notes=notes, wild_rows=tuple(sorted(wild.tolist())))
     return _as_asked(replace(training, model=model), settings)
 
 
 def _confirmed(
-    suspects: Sample, without: Training, are_logs: bool
+    suspects: Sample, sample: Sample, without: Training, are_logs: bool
 ) -> tuple[Indices, tuple[str, ...]]:
     """Those that are still wild beside the errors of a fit without them, and a note on them."""
     kernel, others = without.system.kernel, without.honest
@@ -60,10 +63,25 @@ def _confirmed(
     assert suspects.origins is not None
     expected = without.model.expansion(kernel, kernel.embed(suspects.X), without.system.backend)
     Y = np.vstack([suspects.Y, others.judged.Y])
-    marks = _is_wild(Y, np.vstack([suspects.Y - expected, others.residuals]), are_logs)
-    wild = np.flatnonzero(marks[: len(suspects)].any(axis=1))
+    # A row of little weight is expected to be far out.
+    trust = np.sqrt(np.minimum(suspects.weights / np.median(sample.weights), 1))[:, None]
+    residuals = np.vstack([trust * (suspects.Y - expected), others.residuals])
+    marks = _is_wild(Y, residuals, are_logs)[: len(suspects)]
+    wild = np.flatnonzero(marks.any(axis=1) & ~_is_strange(suspects.X, sample.X, without.model))
     notes = (_note(suspects[wild], expected[wild], marks[wild], are_logs),) if len(wild) else ()
     return suspects.origins[wild], notes
+
+
+def _is_strange(rows: Matrix, features: Matrix, model: Model) -> Mask:
+    """Whether a row is so unlike the others that they cannot say what its target should be."""
+    if model.ranges is None:
+        return np.zeros(len(rows), bool)
+    is_strange = model.ranges.beyond(rows).max(axis=1, initial=0) > WILDNESS.strangeness
+    for column in range(len(model.ranges.low), features.shape[1]):
+        is_lone = np.bincount(features[:, column].astype(int) + 1) == 1
+        if is_lone.sum() <= WILDNESS.most_share * len(features):  # Or a lone level is nothing new.
+            is_strange |= is_lone[rows[:, column].astype(int) + 1]
+    return np.asarray(is_strange)
 
 
 def _fit_without(
@@ -143,7 +161,8 @@ def _fence(sizes: Vector, n_columns: int) -> float:
     """By the estimate of Hill (1975), with the largest sizes censored, since they may be slips."""
     if len(sizes) < WILDNESS.fewest_values:
         return np.inf
-    skipped = max(int(WILDNESS.most_share * len(sizes)), 2)
+    few = int(np.clip(len(sizes) // 10, 2, WILDNESS.most_of_few))
+    skipped = max(int(WILDNESS.most_share * len(sizes)), few)
     logs = np.log(-np.sort(-sizes)[skipped : min(4 * skipped + 4, len(sizes) // 2 + 1)])
     index = (np.sum(logs - logs[-1]) + skipped * (logs[0] - logs[-1])) / (len(logs) - 1)
     reach = max(index, WILDNESS.lightest_tail) * np.log(skipped * n_columns / WILDNESS.chance)
@@ -163,5 +182,6 @@ def _note(wild: Sample, expected: Matrix, is_wild: Mask, are_logs: bool) -> str:
     more = " and so on" if len(wild) > len(named) else ""
     return (
         f"Left out {count} whose target looks like a slip. Counting rows from 0, "
-        f"{'; '.join(cases)}{more}."
+        f"{'; '.join(cases)}{more}. If such values are real, totals will be too low: "
+        "keep them with drop_wild_rows=False."
     )

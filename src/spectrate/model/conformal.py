@@ -8,9 +8,7 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError
 
-# With few units, a lopsided sample is mostly chance. So many earn half the trust in its median,
-# and in its tails.
-_UNITS_FOR_TRUST = np.array([30, 150])
+_ROUNDING = 1e-12
 _PILE_SHARE, _PILE_ROWS = 0.02, 10  # Fewer equal extremes may come of rounding.
 
 
@@ -37,35 +35,33 @@ class Conformal:
         sizes = np.bincount(owners, counts)
         return cls(scores, counts / sizes[owners] / len(sizes), len(sizes), "groups", is_symmetric)
 
-    def bounds(self, level: float) -> Matrix:
-        """The lower and the upper score that enclose a share `level` of new rows."""
-        # The new unit counts as one more, of unknown score: that is what makes this conformal.
-        if level * (1 + 1 / self.n_units) > 1 + 1e-12:
-            raise InputError(
-                f"{self.n_units:,.0f} validation {self.unit} are too few for the level {level:g}: "
-                f"the highest that they support is {self.n_units / (self.n_units + 1):.4g}"
-            )
-        # α was tuned on these units, which flatters them by about one more.
-        needed = min(level * (1 + 2 / self.n_units), 1)
-        low, middle, high = self._quantiles(self.scores, [(1 - level) / 2, 0.5, (1 + level) / 2])
-        trust = np.zeros(2) if self.is_symmetric else 1 / (1 + _UNITS_FOR_TRUST / self.n_units)
-        centre, half = trust[0] * middle, (high - low) / 2 + np.finfo(float).tiny ** 0.25
-        skew = trust[1] * ((high + low) / 2 - middle)
-        below, above = half - skew, half + skew
-        reach = np.maximum((centre - self.scores) / below, (self.scores - centre) / above)
-        [stretch] = self._quantiles(reach, [needed]) * (level > 0)
-        return np.array([centre - stretch * below, centre + stretch * above])
-
     def quantiles(self, levels: Vector) -> Matrix:
-        """A row for each level: the ends of the intervals that leave so much outside."""
-        ends = [self.bounds(abs(2 * level - 1))[int(level > 0.5)] for level in levels]
-        return np.asarray(np.sort(ends, axis=0)[np.argsort(np.argsort(levels))])
+        """For each level, the score that at most that share of new rows lie beyond."""
+        ends = np.sort([self._quantile(level) for level in levels.tolist()], axis=0)
+        return np.asarray(ends[np.argsort(np.argsort(levels))])
 
-    def _quantiles(self, values: Matrix, levels: list[float]) -> Matrix:
+    def _quantile(self, level: float) -> Vector:
+        # The new unit counts as one more, of unknown score: that is what makes this conformal.
+        side, growth = np.sign(level - 0.5), 1 + 1 / self.n_units
+        one_sided, two_sided = max(level, 1 - level), abs(2 * level - 1)
+        if not side:
+            return 0 * self.scores[0] if self.is_symmetric else self._reached(self.scores, 0.5)
+        if one_sided * growth <= 1 + _ROUNDING and not self.is_symmetric:
+            return np.asarray(side * self._reached(side * self.scores, one_sided * growth))
+        # Half as many units are enough, if the two sides are taken together.
+        if two_sided * growth <= 1 + _ROUNDING:
+            return np.asarray(side * self._reached(np.abs(self.scores), two_sided * growth))
+        raise InputError(
+            f"{self.n_units:,.0f} validation {self.unit} are too few for the level {two_sided:g}, "
+            f"or the quantile {level:g}: the highest level that they support is {1 / growth:.4g}"
+        )
+
+    def _reached(self, values: Matrix, share: float) -> Vector:
+        """The least value in each column that `share` of the rows do not exceed."""
         order = np.argsort(values, axis=0)
-        totals = self.shares[order].cumsum(axis=0)
-        ranks = np.array([(totals[:-1] < level - 1e-12).sum(axis=0) for level in levels])
-        return np.take_along_axis(values, np.take_along_axis(order, ranks, 0), 0)
+        ranks = (self.shares[order].cumsum(axis=0)[:-1] < share - _ROUNDING).sum(axis=0)
+        rows = np.take_along_axis(order, ranks[None], 0)
+        return np.asarray(np.take_along_axis(values, rows, 0)[0])
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Alarm:
     chance: float = 0.01  # How unlikely the count must be, at the rate that training suggests.
     margin: float = 2.0  # That rate is itself uncertain, by about this factor.
     unmet_rows: float = 0.02  # What never happened in training counts as this many rows of it.
-    empty_share: float = 0.9  # A column that had gaps before is broken only if it is all but empty,
+    lost_share: float = 0.6  # A column that had gaps is broken if so much of the rest goes too,
     empty_rows: int = 20  # in a batch that is more than a few rows with something in common.
 
 
@@ -94,7 +94,7 @@ class Feed:
         ranges = self.ranges
         if oddity == "empty":
             before = ranges.empty_shares[column]
-            is_new = count >= ALARM.empty_share * n_rows and before < ALARM.empty_share / 2
+            is_new = before < 0.5 and count / n_rows - before >= ALARM.lost_share * (1 - before)
             return bool(is_new and self._shows_gaps(column))
         # Levels seen once or twice tell how many are still unseen (Good, 1953).
         rare = ranges.rare_levels[column - len(ranges.low)] if oddity == "unseen" else 0

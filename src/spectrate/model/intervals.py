@@ -25,7 +25,7 @@ from spectrate.rows.split import Split
 
 @dataclass(frozen=True)
 class Limits:
-    noise_models: int = 8  # More targets than this share them.
+    noise_models: int = 24  # More targets than this share them.
     columns: int = 32  # Noise is sought along the columns that matter most to the prediction.
     folds: int = 5  # Each is a whole fit of the noise model, to most of its rows.
     tested_share: float = 0.99  # Few left-out rows had a variance above this quantile.

@@ -10,6 +10,7 @@ from spectrate.encoding import Encoding
 
 _SORTED_ENTRIES = 2**17
 _TAIL, _TAIL_LENGTHS = 0.05, 10  # A long tail goes on well beyond its largest value so far.
+_CLEAR = 0.3  # The least value, over the tail's start, of a column that keeps clear of zero.
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,17 @@ class Ranges:
         tails = _TAIL_LENGTHS * np.array([few[tail] - low, high - few[-1 - tail]])
         # A column that never varied has no effect, wherever it goes.
         reach = np.where(high > low, np.maximum(tails, high - low), np.inf)
+        fences = np.array([low - reach[0], high + reach[1]])
+        # A column that keeps well above zero is also broken if it falls to near zero, or below.
+        clearance = np.divide(low, few[tail], np.zeros_like(low), where=(low > 0) & (high > low))
+        least = low * clearance**2 / _TAIL_LENGTHS
+        fences[0] = np.where(clearance > _CLEAR, np.maximum(fences[0], least), fences[0])
         counts = [np.bincount(codes.astype(int) + 1) for codes in labels.T]
         return cls(
             low,
             high,
             np.maximum(few.std(axis=0), (high - low) / np.sqrt(len(numbers))),
-            np.array([low - reach[0], high + reach[1]]),
+            fences,
             len(features),
             np.mean(features == gap_row(encoding), axis=0) if encoding else np.empty(0),
             np.array([np.isin(count, (1, 2)).sum() for count in counts], float),

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from spectrate.arrays import Indices, Mask, Matrix, spread
+from spectrate.encoding import Encoding
 from spectrate.rows.copies import distinct, middle_and_spread
 from spectrate.rows.sample import Sample
 
@@ -17,12 +18,19 @@ from spectrate.rows.sample import Sample
 @dataclass(frozen=True)
 class Tightness:
     # A clump's width over its distance from other rows. The narrower can show in fewer dimensions.
-    gaps: tuple[float, ...] = (0.3, 0.03)
+    gaps: tuple[float, ...] = (0.3, 0.1, 0.03)
     # Partners' squared difference in the target, over that from the nearest other row.
-    copy_ratio: float = 0.02
     visit_ratio: float = 0.25
+    copy_ratio: float = 0.02
+    # Larger clumps may be a design's set points, so as copies they must agree to rounding.
+    most_copies: int = 4
+    rounding_ratio: float = 1e-6
     least_share: float = 0.04  # Fewer rows in clumps would hardly change the error.
-    fewest_clumps: int = 10  # Fewer are the table's own clusters, and no units to validate on.
+    fewest_copied: int = 10  # Fewer clumps are no units to validate on,
+    fewest_visited: int = 30  # and a few dozen may be the table's own clusters, which come again.
+    least_filled: float = (
+        0.45  # Clumps on a grid fill less than this of the values that they could.
+    )
     most_partners: int = 32
     most_columns: int = 48  # Rows that are close in so many are close in all.
     probes: tuple[int, int] = (32, 128)  # The rows on which clumps are first sought,
@@ -47,50 +55,52 @@ class Clumps:
         )
 
 
-def find_clumps(sample: Sample, n_labels: int) -> Clumps | None:
+def find_clumps(sample: Sample, encoding: Encoding | None) -> Clumps | None:
     """The clumps among rows whose exact copies are merged, unless the rows have units already."""
     if sample.groups is not None or sample.counts is not None:
         return None
     first, owners = distinct(sample.X)  # Rows with the same features are true replicates.
-    if len(first) < 2 * TIGHTNESS.fewest_clumps:
+    if len(first) < 2 * TIGHTNESS.fewest_copied:
         return None
-    points, is_number = _standardised(sample.X[first], n_labels)
-    targets = _standardised(sample.Y[first], 0)[0]
+    n_numbers = sample.X.shape[1] - (encoding.n_labels if encoding else 0)
+    points, kept = _standardised(sample.X[first], n_numbers)
+    targets, is_number = _standardised(sample.Y[first], sample.Y.shape[1])[0], kept < n_numbers
+    sources = np.array(encoding.sources)[kept] if encoding else kept
     if not (points.size and targets.size):
         return None
     probes = spread(np.arange(len(points)), _probe_count(points))
     found = [
         _clumps_in(points[:, columns], is_number[columns], targets, probes)
-        for columns in _column_sets(points, probes)
+        for columns in _column_sets(points, sources, probes)
     ]
     widest = min(filter(None, found), key=lambda clumps: clumps.groups.max(), default=None)
     return widest and Clumps(widest.groups[owners], widest.are_copies)
 
 
-def _standardised(X: Matrix, n_labels: int) -> tuple[Matrix, Mask]:
-    """Some of the columns that vary, each of unit spread, and which of them are not labels."""
+def _standardised(X: Matrix, n_numbers: int) -> tuple[Matrix, Indices]:
+    """Some of the columns that vary, each of unit spread, and their positions."""
     columns = spread(np.flatnonzero(np.ptp(X, axis=0) > 0), TIGHTNESS.most_columns)
-    is_number = columns < X.shape[1] - n_labels
     # Levels with neighbouring codes are no more alike than any others.
-    X = np.where(is_number, X[:, columns], np.sin(1e3 * X[:, columns] ** 2))
+    X = np.where(columns < n_numbers, X[:, columns], np.sin(1e3 * X[:, columns] ** 2))
     middle, widths = middle_and_spread(X)
-    return (X - middle) / widths, is_number
+    return (X - middle) / widths, columns
 
 
 def _probe_count(points: Matrix) -> int:
     return int(np.clip(TIGHTNESS.probe_work / points.size, *TIGHTNESS.probes))
 
 
-def _column_sets(points: Matrix, probes: Indices) -> list[Indices]:
-    """All columns, and all but the one that most keeps close rows apart, as a row number would."""
-    everything, votes = np.arange(points.shape[1]), []
-    for probe in probes[: TIGHTNESS.probes[0]] if len(everything) > 2 else ():
-        squares = np.square(points - points[probe])
-        rest = squares.sum(axis=1) - squares.max(axis=1)
+def _column_sets(points: Matrix, sources: Indices, probes: Indices) -> list[Mask]:
+    """All inputs, and all but the one that most keeps close rows apart, as a row number would."""
+    members, votes = np.unique(sources)[:, None] == sources, []
+    if len(members) < 3:
+        return [members.any(axis=0)]
+    for probe in probes[: TIGHTNESS.probes[0]]:
+        squares = members.astype(float) @ np.square(points - points[probe]).T
+        rest = squares.sum(axis=0) - squares.max(axis=0)
         rest[probe] = np.inf
-        votes.append(squares[rest.argmin()].argmax())
-    tally = np.bincount(np.array(votes, int), minlength=1)
-    return [everything, np.delete(everything, tally.argmax())] if votes else [everything]
+        votes.append(squares[:, rest.argmin()].argmax())
+    return [members.any(axis=0), ~members[np.bincount(votes).argmax()]]
 
 
 def _clumps_in(points: Matrix, is_number: Mask, targets: Matrix, probes: Indices) -> Clumps | None:
@@ -107,8 +117,14 @@ def _clumps_in(points: Matrix, is_number: Mask, targets: Matrix, probes: Indices
         if within < TIGHTNESS.visit_ratio * outside:
             width = np.quantile(distances[is_tight, partners[is_tight] - 1], 0.9)
             groups = _linked(points, min(2 * partners.max() + 1, count), gap, width)
-            if _are_units(groups, points[:, is_number]):
-                return Clumps(groups, bool(within < TIGHTNESS.copy_ratio * outside))
+            are_small = np.median(partners[is_tight]) < TIGHTNESS.most_copies
+            ratio = TIGHTNESS.copy_ratio if are_small else TIGHTNESS.rounding_ratio
+            are_copies = bool(within < ratio * outside)
+            fewest = TIGHTNESS.fewest_copied if are_copies else TIGHTNESS.fewest_visited
+            if np.sum(np.bincount(groups) > 1) >= fewest and _are_units(
+                groups, points[:, is_number]
+            ):
+                return Clumps(groups, are_copies)
     return None
 
 
@@ -148,14 +164,16 @@ def _linked(points: Matrix, count: int, gap: float, width: float) -> Indices:
 
 
 def _are_units(groups: Indices, numbers: Matrix) -> bool:
-    """Whether there are many clumps, each known by measurements of its own.
+    """Whether each clump is known by measurements of its own.
 
     Clumps that are only the cells of a grid, or of categories, will come again in new rows.
     """
-    sizes, leaders = np.bincount(groups), np.unique(groups, return_index=True)[1]
-    values = [len(np.unique(column)) for column in numbers[leaders].T]
-    is_exact = np.array_equal(numbers, numbers[leaders][groups])
-    own_columns = np.sum(np.array(values) > len(leaders) / 2)
-    return bool(
-        np.sum(sizes > 1) >= TIGHTNESS.fewest_clumps and own_columns >= (2 if is_exact else 1)
-    )
+    sizes, own_columns, is_exact = np.bincount(groups), 0, True
+    for column in numbers.T:
+        centres = np.bincount(groups, column) / sizes
+        blur = 2 * np.std(column - centres[groups]) + 1e-9
+        room = min(len(centres), np.ptp(np.quantile(centres, [0.05, 0.95])) / blur)
+        filled = len(np.unique(np.round(centres / blur)))
+        own_columns += int(filled > max(TIGHTNESS.least_filled * room, TIGHTNESS.fewest_copied))
+        is_exact &= bool(blur < 2e-9)
+    return own_columns >= (2 if is_exact else 1)
