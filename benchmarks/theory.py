@@ -9,7 +9,7 @@ import numpy as np
 
 import spectrate as sr
 from benchmarks.harness import Row, timed
-from spectrate.forecasting.simulation import simulate
+from spectrate.curves.simulation import simulate
 
 PAIRS = [("2", "1/2"), ("3", "1/4"), ("3/2", "1/4"), ("2", "1"), ("4", "1/2"), ("2", "1/4")]
 

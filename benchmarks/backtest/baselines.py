@@ -27,6 +27,13 @@ def power_law_with_floor(sizes, errors, wanted):
     return _best_with_floor(shapes, sizes, errors, wanted)
 
 
+def pow4(sizes, errors, wanted):
+    """a·(n + d)^-b + c."""
+    grid = product(sizes[-1] * np.append(0, np.geomspace(0.01, 3, 15)), np.geomspace(0.05, 3, 40))
+    shapes = [lambda n, d=d, b=b: ((n + d) / (sizes[-1] + d)) ** -b for d, b in grid]
+    return _best_with_floor(shapes, sizes, errors, wanted)
+
+
 def mmf(sizes, errors, wanted):
     """(a·b + c·n^d)/(b + n^d), which steps down from a to c around n = b^(1/d)."""
     grid = product(sizes[-1] * np.geomspace(1e-3, 100, 30), np.geomspace(0.1, 4, 25))
@@ -47,5 +54,6 @@ BASELINES = {
     "no change": no_change,
     "a·n^-b": power_law,
     "a·n^-b + c": power_law_with_floor,
-    "MMF": mmf,
+    "POW4": pow4,
+    "MMF4": mmf,
 }

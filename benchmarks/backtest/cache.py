@@ -6,80 +6,70 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import KFold
 
 import spectrate as sr
-from benchmarks.backtest import tasks
-from benchmarks.backtest.tasks import Pilot, Synthetic, Task
+from benchmarks.backtest.tasks import HORIZONS, PILOTS, REPORTED, Cosines, Process, Runs, Table
 from spectrate.atomic import replacing
-from spectrate.forecasting.evidence import Evidence
+from spectrate.curves.evidence import Evidence
 from spectrate.progress import progress
 
+_CURVE_SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1)
 
-def truth(data: Path, task: Task, size: int) -> dict[str, float] | None:
+
+def truth(task: Table | Runs, horizon: int) -> dict[str, float] | None:
     """A default fit's errors on the test rows, if the table is large enough."""
-    X, y = tasks.rows_of(task, data)
-    if size > tasks.largest_size(len(y)):
+    if not (rows := task.rows(horizon * task.pilot)):
         return None
-    test = tasks.test_rows(X)
-    residuals = sr.AutoKernelRidge().fit(X[:size], y[:size]).predict(X[test]) - y[test]
+    X, y = task.test_rows()
+    residuals = sr.AutoKernelRidge().fit(*rows).predict(X) - y
     return {"mse": np.mean(residuals**2), "mae": np.mean(np.abs(residuals))}
 
 
-def evidence(data: Path, task: Task | Synthetic, pilot: Pilot) -> Evidence | None:
-    if isinstance(task, Synthetic):
-        return sr.forecast(*task.draw(pilot), sr.AutoKernelRidge("precomputed")).evidence
-    rows = _pilot_rows(data, task, pilot)
-    return rows and sr.forecast(*rows).evidence
+def evidence(task: Table | Runs, index: int) -> Evidence:
+    """With unlabelled rows, whose part of the evidence can be left out afterwards."""
+    return sr.forecast(*task.rows(task.pilot, index), unlabelled=task.unlabelled()).evidence
 
 
-def curve(data: Path, task: Task, pilot: Pilot) -> tuple[np.ndarray, np.ndarray] | None:
-    """scikit-learn's learning curve with its default five sizes: the sizes, and MSE by fold."""
-    if not (rows := _pilot_rows(data, task, pilot)):
-        return None
-    X, y = rows
-    sizes = (np.linspace(0.1, 1, 5) * 0.8 * len(y)).astype(int)
-    errors = [
-        [
-            np.mean(
-                (sr.AutoKernelRidge().fit(X[train[:n]], y[train[:n]]).predict(X[test]) - y[test])
-                ** 2
-            )
-            for train, test in KFold(5).split(y)
-        ]
-        for n in sizes
-    ]
+def known(task: Cosines | Process, index: int) -> Evidence:
+    return sr.forecast(*task.draw(index)).evidence
+
+
+def curve(task: Table, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """The pilot's learning curve, from one default fit at each size up to the whole pilot.
+
+    Every point is judged on all the pilot's rows: on the fit's own by its validation, and on the
+    others by prediction. So the points share their sampling error, as those of k folds do.
+    """
+    X, y = task.rows(task.pilot, index)
+    sizes, errors = (len(y) * np.array(_CURVE_SHARES)).astype(int), []
+    for n in sizes:
+        model = sr.AutoKernelRidge().fit(X[:n], y[:n])
+        others = np.sum((model.predict(X) - y)[n:] ** 2)
+        errors.append((n * model.validation_mse_ + others) / len(y))
     return sizes, np.array(errors)
-
-
-def _pilot_rows(data: Path, task: Task, pilot: Pilot):
-    X, y = tasks.rows_of(task, data)
-    if pilot.rows.stop > tasks.test_rows(X).start:
-        return None
-    return X[pilot.rows], y[pilot.rows]
 
 
 @dataclass(frozen=True)
 class Job:
     work: Callable
-    task: Task | Synthetic
-    at: int | Pilot
+    task: Table | Runs | Cosines | Process
+    at: int
 
     @property
     def file(self) -> str:
-        at = self.at if isinstance(self.at, int) else f"{self.at.size}-from-{self.at.start}"
-        return f"{self.task}.{self.work.__name__}.{at}.pickle"
+        return f"{self.task}.{self.work.__name__}.{self.at}.pickle"
 
 
-def jobs(full: bool) -> Iterator[Job]:
-    """Truths and pilots, then baselines a pilot at a time, so that any beginning is balanced."""
-    real = tasks.MAIN + tasks.FURTHER if full else [t for t in tasks.MAIN if t.table != "fashion"]
-    pilots, sizes = (tasks.PILOTS, tasks.SIZES) if full else (tasks.PILOTS[:1], tasks.SIZES[:-1])
-    for task in real:
-        yield from (Job(truth, task, size) for size in sizes)
-        yield from (Job(evidence, task, pilot) for pilot in pilots)
-    yield from (Job(evidence, task, pilot) for task in tasks.SYNTHETIC for pilot in pilots)
-    yield from (Job(curve, task, pilot) for pilot in pilots for task in real)
+def jobs(tasks: Sequence[Table | Runs | Cosines | Process]) -> Iterator[Job]:
+    for task in tasks:
+        if isinstance(task, Cosines | Process):
+            yield Job(known, task, 0)
+            continue
+        horizons = (4, 16) if isinstance(task, Runs) else HORIZONS
+        yield from (Job(truth, task, horizon) for horizon in horizons)
+        yield from (Job(evidence, task, index) for index in range(PILOTS))
+        if task.group in REPORTED:
+            yield from (Job(curve, task, index) for index in range(PILOTS))
 
 
 @dataclass(frozen=True)
@@ -88,11 +78,11 @@ class Cache:
 
     folder: Path
 
-    def fill(self, todo: Sequence[Job], data: Path) -> None:
+    def fill(self, todo: Sequence[Job]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         for job in progress(todo, "backtest"):
             if not (self.folder / job.file).exists():
-                result = job.work(data, job.task, job.at)
+                result = job.work(job.task, job.at)
                 with replacing(self.folder / job.file) as file:
                     pickle.dump(result, file)
 

@@ -5,79 +5,95 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from benchmarks.backtest import tasks
 from benchmarks.backtest.baselines import BASELINES
-from benchmarks.backtest.cache import Cache, Job, evidence
-from benchmarks.backtest.calibrate import held_out_forecasts
+from benchmarks.backtest.cache import Cache, Job, known
 from benchmarks.backtest.cases import Case
+from benchmarks.backtest.tasks import HORIZONS, KNOWN, REPORTED, Cosines, Process
 from benchmarks.harness import Row
-from spectrate.forecasting.result import HORIZONS, Forecast
+from spectrate.curves.answers import Answers
 
-_GOALS = {"as is": 0.5, "noisier": 0.75, "further": 0.75}
 _OURS = "spectrate"
+_TABLES = pl.col("group").is_in(REPORTED)
 
 
 def results(cases: list[Case]) -> pl.DataFrame:
-    """For each case, every method's |ln(forecast / truth)|, and how our intervals did."""
-    columns = {
-        "table": [case.task.table for case in cases],
-        "task": [str(case.task) for case in cases],
-        "group": [case.task.group for case in cases],
-        "horizon": [case.horizon for case in cases],
-    }
-    for metric, forecasts in held_out_forecasts(cases).items():
-        (value, low, high), truth = forecasts.T, np.array([case.truth[metric] for case in cases])
-        columns[f"{metric} covered"] = (low <= truth) & (truth <= high)
-        columns[f"{metric} width"] = np.exp(high - low)
-        if metric == "mse":
-            columns[_OURS] = np.abs(value - truth)
-    for name in BASELINES:
-        columns[name] = [abs(c.baselines.get(name, np.nan) - c.truth["mse"]) for c in cases]
-    return pl.DataFrame(columns).fill_nan(None)
+    """For each pilot and horizon, every method's |ln(forecast / truth)|, and our intervals."""
+    lines = [_line(case, horizon) for case in cases for horizon in case.truths]
+    return pl.DataFrame(lines, infer_schema_length=None).fill_nan(None)
 
 
-def accuracy(table: pl.DataFrame) -> Iterator[Row]:
-    """On the pilots whose baselines were run. Standard errors treat each task as one draw."""
-    for (group, horizon), part in _by_task(table).group_by("group", "horizon", maintain_order=True):
-        means = part.select(_OURS, *BASELINES).mean().row(0, named=True)
-        best = min(BASELINES, key=means.get)
-        error = (part[_OURS] - part[best]).std() / np.sqrt(len(part))
-        limit = _GOALS[group] if horizon == HORIZONS[-1] else 1 + error / means[best]
-        detail = ", ".join(f"{name} {mean:.3f}" for name, mean in means.items())
-        detail += f"; paired s.e. {error:.3f}; {part['pilots'].sum()} pilots"
-        name = f"{group}, {horizon} times: our miss / the best baseline's"
-        yield Row(name, means[_OURS] / means[best], detail, at_most=round(limit, 2))
+def _line(case: Case, horizon: int) -> dict:
+    task, truth, rows = case.task, case.truths[horizon], horizon * case.task.pilot
+    line = {"use": task.use, "group": task.group, "task": str(task), "horizon": horizon}
+    for metric, error in truth.items():
+        _, low, high = case.answers.at(rows, metric)
+        line |= {f"{metric} covered": bool(low <= error <= high), f"{metric} width": high / low}
+    forecasts = dict.fromkeys(BASELINES, np.nan) | case.baselines.get(horizon, {})
+    forecasts[_OURS] = case.answers.at(rows).value
+    line["finite"] = bool(np.isfinite(case.answers.samples_for(truth["mse"]).value))
+    return line | {name: abs(np.log(value / truth["mse"])) for name, value in forecasts.items()}
+
+
+def on_tables(table: pl.DataFrame) -> Iterator[Row]:
+    for (use,), part in table.filter(_TABLES).group_by("use", maintain_order=True):
+        for horizon in HORIZONS:
+            at, name = part.filter(horizon=horizon), f"{use}, {horizon} times"
+            yield from _accuracy(name, at, 0.5 if horizon == HORIZONS[-1] else 1)
+            for metric in ("mse", "mae"):
+                covered = at[f"{metric} covered"].mean()
+                yield Row(f"{name}: {metric.upper()} covered", covered, "", 0.85, 0.95)
+        yield Row(f"{name}: median high/low of MSE", at["mse width"].median(), at_most=2.8)
+        yield from _accuracy(f"{name}, regressions alone", at.filter(group="regression"), 0.5)
+    if len(qm7 := table.filter(group="QM7", horizon=HORIZONS[-1])):
+        yield Row("QM7, 16 times: mean miss", qm7[_OURS].mean(), at_most=0.4)
+
+
+def _accuracy(name: str, part: pl.DataFrame, limit: float) -> Iterator[Row]:
+    """The standard error treats each table as one draw."""
+    tasks = part.drop_nulls().group_by("task").agg(pl.mean(_OURS, *BASELINES))
+    if len(tasks) < 2:
+        return
+    means = tasks.drop("task").mean().row(0, named=True)
+    best = min(BASELINES, key=means.get)
+    error = (tasks[_OURS] - tasks[best]).std() / np.sqrt(len(tasks))
+    detail = ", ".join(f"{method} {mean:.3f}" for method, mean in means.items())
+    detail += f"; paired s.e. {error:.3f}; {len(tasks)} tables"
+    yield Row(
+        f"{name}: miss / the best baseline's", means[_OURS] / means[best], detail, None, limit
+    )
 
 
 def by_table(table: pl.DataFrame) -> pl.DataFrame:
-    """Each method's mean miss at the furthest horizon."""
-    furthest = _by_task(table).filter(horizon=HORIZONS[-1])
-    return furthest.group_by("group", "table", maintain_order=True).agg(pl.mean(_OURS, *BASELINES))
+    """Each method's mean miss at each table's furthest horizon."""
+    real = table.filter(pl.col("group") != "simulator")
+    furthest = real.filter(pl.col("horizon") == pl.max("horizon").over("task"))
+    keys = "use", "group", "task", "horizon"
+    return furthest.group_by(keys).agg(pl.mean(_OURS, *BASELINES, "mse covered")).sort(keys)
 
 
-def coverage(table: pl.DataFrame) -> Iterator[Row]:
-    for metric in ("mse", "mae"):
-        for horizon in HORIZONS:
-            covered = table.filter(horizon=horizon)[f"{metric} covered"]
-            name = f"{metric.upper()} covered, {horizon} times"
-            yield Row(name, covered.mean(), f"{len(covered)} pilots", 0.85, 0.96)
-        width = table.filter(horizon=HORIZONS[-1])[f"{metric} width"].median()
-        yield Row(f"{metric.upper()}, median high/low at {HORIZONS[-1]} times", width, at_most=2.5)
+def on_simulators(table: pl.DataFrame, label: str = "") -> Iterator[Row]:
+    for (use,), part in table.filter(group="simulator").group_by("use", maintain_order=True):
+        near, name = part.filter(horizon=4), f"{use} simulators{label}"
+        detail = f"{len(near)} pilots"
+        yield Row(f"{name}, 4 times: MSE covered", near["mse covered"].mean(), detail, at_least=0.8)
+        factor = np.exp(near[_OURS].median() / 2)
+        yield Row(f"{name}, 4 times: median factor in RMSE", factor, at_most=2)
+        for horizon in (4, 16):
+            finite = part.filter(horizon=horizon)["finite"].mean()
+            yield Row(f"{name}, {horizon} times: samples_for finite", finite, at_least=0.9)
 
 
-def synthetic_coverage(cache: Cache) -> Iterator[Row]:
-    hits = []
-    for task in tasks.SYNTHETIC:
-        for pilot in tasks.PILOTS:
-            if seen := cache.get(Job(evidence, task, pilot)):
-                f = Forecast(seen, subject=None)
-                pairs = (f.q, task.q), (f.r, task.r), (f.noise_variance, task.sigma**2)
-                hits.append([e.low <= known <= e.high for e, known in pairs])
-    for name, share in zip(("q", "r", "σ²"), np.mean(hits, axis=0), strict=True):
-        yield Row(f"synthetic: {name} covered", share, f"{len(hits)} pilots", at_least=0.8)
+def on_known_kernels(cache: Cache) -> Iterator[Row]:
+    for kind in (Cosines, Process):
+        found = [(t, cache.get(Job(known, t, 0))) for t in KNOWN if isinstance(t, kind)]
+        hits = [_covered(task, Answers(seen, subject=None)) for task, seen in found if seen]
+        for name in hits[0] if hits else ():
+            share = np.mean([each[name] for each in hits])
+            yield Row(f"{kind.__name__}: {name} covered", share, f"{len(hits)} pilots", 0.8)
 
 
-def _by_task(table: pl.DataFrame) -> pl.DataFrame:
-    keys = "group", "horizon", "table", "task"
-    means = table.drop_nulls().group_by(keys).agg(pl.mean(_OURS, *BASELINES), pilots=pl.len())
-    return means.sort(keys)
+def _covered(task: Cosines | Process, answers: Answers) -> dict[str, bool]:
+    rate = 1 - 1 / (2 * task.r * task.q + 1)
+    truths = {"q": task.q, "r": task.r, "noise_variance": task.sigma**2, "risk_exponent": rate}
+    estimates = {name: getattr(answers, name) for name in truths}
+    return {name: each.low <= truths[name] <= each.high for name, each in estimates.items()}

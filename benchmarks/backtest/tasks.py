@@ -1,4 +1,4 @@
-"""The backtest's tasks: real tables in three forms, and kernels whose q, r and σ are known."""
+"""The backtest's tasks: real tables, exact simulators, and kernels whose q, r and σ are known."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,98 +6,116 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from scipy.special import zeta
+from sklearn.gaussian_process.kernels import Matern
 
-from benchmarks.tables import load
+import spectrate as sr
+from benchmarks import tables
+from benchmarks.simulators.functions import SIMULATORS, Simulator
+from benchmarks.wide.tasks import read_tasks
 
-TABLES = (
-    "kin40k", "protein", "elevators", "pol", "keggdirected", "keggundirected", "tamielectric",
-    "california", "diamonds", "flights", "fashion",
-)  # fmt: skip
-SIZES = (500, 1000, 2000, 4000, 8000)
-_FEWEST_TEST_ROWS, _MOST_TEST_CELLS = 900, 2_000_000
+PILOTS = 3  # Disjoint, for each task.
+HORIZONS = (2, 4, 8, 16)
+REPORTED = ("regression", "count", "two classes")  # The groups that baselines are run on.
+_TEST_ROWS, _FEWEST_TEST_ROWS = 12_000, 400
 _MODES = 4096
-
-
-@dataclass(frozen=True)
-class Pilot:
-    size: int
-    start: int
-
-    @property
-    def rows(self) -> slice:
-        return slice(self.start, self.start + self.size)
-
-
-# Disjoint, and in the order in which their costly baselines are run.
-PILOTS = (
-    Pilot(250, 0), Pilot(500, 250), Pilot(250, 750), Pilot(500, 1000), Pilot(2000, 2250),
-    Pilot(250, 1500), Pilot(500, 1750),
+# Tables of the data folder that join the "tune" ones in fitting the constants.
+_FURTHER = (
+    "kin40k", "protein", "elevators", "pol", "california", "diamonds", "flights", "wages", "texas",
 )  # fmt: skip
 
 
 @dataclass(frozen=True)
-class Task:
-    """A table "as is", with "noise" added, "halved" in features, or a "further" real task.
+class Table:
+    """A real table. `group` is what it is reported with."""
 
-    A further task may predict another of the table's columns, or do without some.
-    """
-
-    table: str
-    form: str
-    target: str | None = None
-    without: tuple[str, ...] = ()
+    path: Path
+    name: str
+    group: str
+    use: str
+    pilot: int = 500
 
     def __str__(self) -> str:
-        return "-".join(filter(None, [self.table, self.form.replace(" ", "-"), self.target]))
+        return self.name
+
+    def rows(self, size: int, index: int = 0):
+        """The index-th run of this many rows, as X and y, or None if it would reach the test."""
+        X, y = _load(self)
+        rows = slice(index * size, (index + 1) * size)
+        return (X[rows], y[rows]) if rows.stop <= self._first_test_row else None
+
+    def test_rows(self):
+        X, y = _load(self)
+        return X[self._first_test_row :], y[self._first_test_row :]
+
+    def unlabelled(self):
+        return _load(self)[0][PILOTS * self.pilot :][:4000]
 
     @property
-    def source(self) -> str:
-        """What is left out whole. The two KEGG tables describe the same pathways."""
-        return "kegg" if self.table.startswith("kegg") else self.table
-
-    @property
-    def group(self) -> str:
-        return "noisier" if self.form in ("noise", "halved") else self.form
-
-
-MAIN = [Task(table, form) for table in TABLES for form in ("as is", "noise", "halved")]
-# Real noise is neither Gaussian nor even, so these show whether the noisier tasks' result carries.
-FURTHER = [
-    *(Task(table, "further") for table in ("wages", "texas", "ames", "pumadyn32nm", "qm7")),
-    Task("flights", "further", without=("dep_time", "dep_delay")),
-    Task("california", "further", target="housing_median_age"),
-    Task("diamonds", "further", target="table"),
-]
+    def _first_test_row(self) -> int:
+        count = len(_load(self)[1])
+        fitting = [h * self.pilot for h in HORIZONS if h * self.pilot + _FEWEST_TEST_ROWS <= count]
+        return max(fitting[-1], count - _TEST_ROWS)
 
 
 @lru_cache(maxsize=1)
-def rows_of(task: Task, data: Path) -> tuple[pl.DataFrame, np.ndarray]:
-    X, y = load(data, task.table)
-    if task.form == "noise":
-        y = y + np.random.default_rng(1).normal(0, y.std(axis=0) / np.sqrt(2), y.shape)
-    if task.target:
-        X, y = X.drop(task.target), X[task.target].to_numpy().astype(float)
-    X = X[:, ::2] if task.form == "halved" else X.drop(task.without)
-    # With fewer columns, more rows are exact repeats.
-    label = pl.Series("label", y if y.ndim == 1 else y[:, 0] + y.argmax(axis=1))
-    first = X.with_columns(label).select(pl.struct(pl.all()).is_first_distinct()).to_series()
-    return X.filter(first), y[first.to_numpy()]
+def _load(table: Table):
+    if table.name in tables.SOURCES:
+        return tables.load(table.path, table.name)
+    X, y = next(task for task in read_tasks(table.path) if task.name == table.name).load()
+    return X, (y == y[0] if table.group == "two classes" else y).astype(float)
 
 
-def largest_size(n_rows: int) -> int:
-    return max(size for size in SIZES if size + _FEWEST_TEST_ROWS <= n_rows)
-
-
-def test_rows(X: pl.DataFrame) -> slice:
-    """Rows that no fit trains on."""
-    first = largest_size(len(X))
-    return slice(max(first, len(X) - int(np.clip(_MOST_TEST_CELLS // X.width, 4000, 20_000))), None)
+def real_tables(folder: Path, data: Path) -> list[Table]:
+    """Counts and two classes are taken as numbers, and judged by squared error too."""
+    groups = {"regression": "regression", "count": "count", "classification": "two classes"}
+    listed = [
+        Table(folder, task.name, groups[task.kind], task.use)
+        for task in read_tasks(folder)
+        if task.kind != "classification" or len(set(task.load()[1])) == 2
+    ]
+    further = [Table(data, name, "further", "tune") for name in _FURTHER]
+    return [*listed, *further, Table(data, "qm7", "QM7", "tune", pilot=250)]
 
 
 @dataclass(frozen=True)
-class Synthetic:
+class Runs:
+    """A simulator, with `noise` as a share of its deviation. The forecast is told nothing of it."""
+
+    simulator: Simulator
+    pilot: int
+    noise: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.simulator.name}-{self.pilot}-{self.noise}"
+
+    @property
+    def group(self) -> str:
+        return "noisy simulator" if self.noise else "simulator"
+
+    @property
+    def use(self) -> str:
+        return self.simulator.use
+
+    def rows(self, size: int, index: int = 0):
+        seed = 1000 * size + index
+        X, y = self.simulator.runs(size, seed)
+        sigma = self.noise * self.simulator.runs(4000, 0)[1].std()
+        return X, y + sigma * np.random.default_rng([seed, 1]).standard_normal(size)
+
+    def test_rows(self):
+        return self.rows(4000, 1)
+
+    def unlabelled(self):
+        return self.simulator.runs(2000, 1)[0]
+
+
+RUNS = [Runs(*each) for each in product(SIMULATORS, (30, 100))]
+RUNS += [Runs(simulator, 200, noise=0.2) for simulator in SIMULATORS[::2]]
+
+
+@dataclass(frozen=True)
+class Cosines:
     """k(x, z) = Σ j^-q·2cos(πjx)cos(πjz) on [0, 1], and a target with θ_j² = j^-(1+2rq)."""
 
     q: float
@@ -105,17 +123,49 @@ class Synthetic:
     sigma: float
 
     def __str__(self) -> str:
-        return f"synthetic-{self.q}-{self.r}-{self.sigma}"
+        return f"cosines-{self.q}-{self.r}-{self.sigma}"
 
-    def draw(self, pilot: Pilot) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng([pilot.start, *(int(100 * x) for x in vars(self).values())])
+    def draw(self, index: int, size: int = 500):
+        rng = np.random.default_rng([index, *(int(100 * x) for x in vars(self).values())])
         j, decay = np.arange(1.0, _MODES + 1), 1 + 2 * self.r * self.q
-        basis = np.sqrt(2) * np.cos(np.pi * np.outer(rng.random(pilot.size), j))
+        basis = np.sqrt(2) * np.cos(np.pi * np.outer(rng.random(size), j))
         features = basis * j ** (-self.q / 2)
         # The modes past the last are too fine to relate any two rows: each row has its own.
-        kernel = features @ features.T + zeta(self.q, _MODES + 1) * np.eye(pilot.size)
-        noise = np.sqrt(self.sigma**2 + zeta(decay, _MODES + 1)) * rng.standard_normal(pilot.size)
-        return kernel, basis @ (rng.choice([-1, 1], _MODES) * j ** (-decay / 2)) + noise
+        kernel = features @ features.T + zeta(self.q, _MODES + 1) * np.eye(size)
+        noise = np.sqrt(self.sigma**2 + zeta(decay, _MODES + 1)) * rng.standard_normal(size)
+        y = basis @ (rng.choice([-1, 1], _MODES) * j ** (-decay / 2)) + noise
+        return kernel, y, sr.AutoKernelRidge("precomputed")
 
 
-SYNTHETIC = [Synthetic(*x) for x in product((1.2, 2.0, 3.0), (0.25, 0.5, 0.9), (0.1, 0.3, 1.0))]
+@dataclass(frozen=True)
+class Process:
+    """A draw from a Matérn process on a cube, fitted with its own kernel, so that 2rq = q − 1."""
+
+    order: float
+    dimension: int
+    scale: float
+    sigma = 0.2
+
+    def __str__(self) -> str:
+        return f"process-{self.order}-{self.dimension}-{self.scale}"
+
+    @property
+    def q(self) -> float:
+        return float(sr.kernel_decay(self.order, self.dimension))
+
+    @property
+    def r(self) -> float:
+        return (self.q - 1) / (2 * self.q)
+
+    def draw(self, index: int, size: int = 500):
+        rng = np.random.default_rng([index, *(int(100 * x) for x in vars(self).values())])
+        X = rng.random((size, self.dimension))
+        covariance = Matern(self.scale, nu=self.order)(X) + self.sigma**2 * np.eye(size)
+        y = np.linalg.cholesky(covariance) @ rng.standard_normal(size)
+        return X, y, sr.AutoKernelRidge(f"matern{2 * self.order:.0f}2", self.scale)
+
+
+KNOWN = [
+    *(Cosines(*each) for each in product((1.2, 2.0, 3.0), (0.25, 0.5, 0.9), (0.1, 0.3, 1.0))),
+    *(Process(*each) for each in product((0.5, 1.5, 2.5), (1, 2, 3, 5, 8), (0.3, 1.0))),
+]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from spectrate.curves.estimate import Estimate as Estimate
     from spectrate.errors import IgnoredColumnWarning as IgnoredColumnWarning
     from spectrate.errors import InputError as InputError
     from spectrate.estimators.classifier import (
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from spectrate.estimators.loading import load as load
     from spectrate.estimators.regressor import AutoKernelRidge as AutoKernelRidge
     from spectrate.forecasting.backtesting import backtest as backtest
-    from spectrate.forecasting.estimate import Estimate as Estimate
     from spectrate.forecasting.forecaster import forecast as forecast
     from spectrate.forecasting.kernel_spectrum import spectrum as spectrum
     from spectrate.kernels.families import Polynomial as Polynomial
@@ -33,7 +33,7 @@ _HOMES = {
     "AutoKernelRidgeClassifier": "estimators.classifier",
     "load": "estimators.loading",
     "backtest": "forecasting.backtesting",
-    "Estimate": "forecasting.estimate",
+    "Estimate": "curves.estimate",
     "forecast": "forecasting.forecaster",
     "spectrum": "forecasting.kernel_spectrum",
     "Polynomial": "kernels.families",

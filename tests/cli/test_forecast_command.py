@@ -55,6 +55,31 @@ def test_a_goal_in_mae_puts_the_gains_and_the_backtest_in_mae(run):
     assert "An MAE of 50 in the logarithm" in out
 
 
+def test_an_exact_target_has_no_floor(run):
+    data = json.loads(run("--exact", "--goal-rmse", "0.15", "--json").out)
+    assert data["noise_variance"]["high"] == 0
+    assert data["goal"]["rows"]["value"] > N
+
+
+def test_unlabelled_rows_are_read_as_the_table_is(run):
+    pool = TABLE.drop("price").with_columns(size=pl.col("size") + 4).select("wood", "size")
+    pool.write_csv("pool.csv", separator=";")
+    data = json.loads(run("--unlabelled", "pool.csv", "--json").out)
+    f = sr.forecast(TABLE.drop("price"), _price, unlabelled=pool)
+    assert data["errors"][0]["mse"]["value"] == pytest.approx(f.at(N).value)
+    pool.drop("size").write_csv("pool.csv")
+    assert "in the unlabelled rows" in run("--unlabelled", "pool.csv", status=2).err
+    assert "overwritten" in run("--unlabelled", "pool.csv", "--report", "pool.csv", status=2).err
+
+
+def test_drift_is_mentioned_unless_the_time_is_given(run):
+    table = TABLE.with_columns(day=np.datetime64("2020-01-01") + np.arange(N))
+    assert "add --time 'day'" in " ".join(run(table=table).out.split())
+    out = " ".join(run("--time", "day", table=table).out.split())
+    assert "on later rows" in out
+    assert "add --time" not in out
+
+
 def test_an_exact_fit_gets_no_table_of_gains(run):
     assert "change in" not in run(table=TABLE.with_columns(price=5.0)).out
 

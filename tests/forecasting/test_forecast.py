@@ -166,15 +166,15 @@ def test_a_backtest_compares_with_real_fits():
     assert [trial.rows for trial in check.trials] == [2 * N, 4 * N]
     assert check.forecast.n_rows == N
     assert all(outcome.agrees for outcome in check.compared())
-    assert check.trials[0].mse.value > check.trials[1].mse.value > 0.8 * NOISE
+    assert check.trials[0].error("mse").value > check.trials[1].error("mse").value > 0.8 * NOISE
 
 
 def test_a_backtest_of_a_precomputed_kernel_equals_that_of_the_kernel():
     gram = np.exp(-np.sum((X[:, None] - X) ** 2, axis=2) / 2)
     check = sr.backtest(gram, y, 50, sr.AutoKernelRidge("precomputed"), sizes=[150])
     named = sr.backtest(X, y, 50, sr.AutoKernelRidge("rbf", length_scale=1.0), sizes=[150])
-    assert check.trials[0].mse.low < named.trials[0].mse.high
-    assert check.trials[0].mse.high > named.trials[0].mse.low
+    assert check.trials[0].error("mse").low < named.trials[0].error("mse").high
+    assert check.trials[0].error("mse").high > named.trials[0].error("mse").low
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.special import zeta
 
 import spectrate as sr
-from spectrate.forecasting.posterior import Targets
-from spectrate.forecasting.spectrum import fit_spectrum
+from spectrate.curves.targets import Targets
+from spectrate.theory.sampled import SampledSpectrum
 
 MODES = np.arange(1.0, 2049)
 PRECOMPUTED = sr.AutoKernelRidge("precomputed")
@@ -36,7 +36,8 @@ def test_smoothness_noise_and_error_match_the_theory():
     assert f.risk_exponent.low < 2 / 3 < f.risk_exponent.high
     later = sr.expected_risk(sr.PowerLaw(2), 0.5, sigma=0.1, n=8000)
     assert f.at(8000).low < later.risk + 0.01 < f.at(8000).high
-    assert 1 / 3 < f.alpha_at(8000) / (8000 * later.lam) < 3
+    carried = sr.expected_risk(sr.PowerLaw(2), 0.5, sigma=0.1, n=8000, lam=f.alpha_at(8000) / 8000)
+    assert carried.risk < 1.5 * later.risk
 
 
 def test_the_measured_parts_give_back_the_error_through_expected_risk():
@@ -47,22 +48,19 @@ def test_the_measured_parts_give_back_the_error_through_expected_risk():
         assert risk.risk + noise == pytest.approx(f.at(n).value, rel=0.15)
 
 
-def test_sums_by_band_equal_the_exact_theory():
-    spectrum = fit_spectrum(np.linalg.eigvalsh(cosine_problem(200, 1.3)[0] / 200)[::-1])
-    smoothness = np.array([0.3, 1.5])
-    targets = Targets(spectrum, smoothness, np.full((2, 1), 0.04))
-    for n in (100, 100_000):
-        exact = [
-            sr.expected_risk(spectrum.measured, r, sigma=0.2, n=n).risk
-            for r in smoothness / (2 * spectrum.tail_q)
-        ]
-        assert_allclose(targets.errors(n)[0][:, 0], np.add(exact, 0.04), rtol=0.01)
+def test_the_curves_are_those_of_expected_risk_where_the_spectrum_is_a_power_law():
+    law, sizes = sr.Measured([1.0], 1.5), np.array([100.0, 100_000])
+    targets = Targets.at(sizes, SampledSpectrum(law.eigenvalues(50), law, law.q), None)
+    for place, n in enumerate(sizes):
+        errors = targets.errors(place, np.full((len(targets.smoothness), 1), 0.04))[0][::8, 0]
+        exact = [sr.expected_risk(law, r, sigma=0.2, n=n).risk for r in targets.smoothness[::8] / 3]
+        assert_allclose(errors, np.add(exact, 0.04), rtol=0.01)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_a_spectrum_that_is_no_power_law_is_called_so(kernel):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 2))
+    X = rng.uniform(-2, 2, (300, 2))
     estimator = sr.AutoKernelRidge(kernel, length_scale=1.0)
     noise = rng.normal(size=300)
     f = sr.forecast(X, X[:, 0] + 0.3 * noise / noise.std(), estimator)

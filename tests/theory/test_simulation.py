@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from spectrate.cli import main
-from spectrate.forecasting.simulation import simulate
+from spectrate.curves.simulation import simulate
 
 
 @pytest.mark.parametrize(

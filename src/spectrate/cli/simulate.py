@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from spectrate.forecasting.simulation import MODES, Simulation, simulate
+from spectrate.curves.simulation import MODES, Simulation, simulate
 from spectrate.theory.domains import exact, ungrouped
 from spectrate.theory.typesetting import table
 

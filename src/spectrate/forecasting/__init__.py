@@ -1,1 +1,1 @@
-"""Learning curves: measured from a table, extrapolated, and checked against real fits."""
+"""From a user's rows to a forecast: fit a pilot, measure it, and check by real fits."""

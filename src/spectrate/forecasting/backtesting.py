@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend
+from spectrate.curves.answers import HORIZONS
+from spectrate.curves.estimate import Estimate
+from spectrate.curves.luck import relative_error
+from spectrate.curves.metrics import LOSSES
+from spectrate.curves.trials import Trial
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
-from spectrate.forecasting.estimate import Estimate
-from spectrate.forecasting.evidence import distinct_rows, relative_error
+from spectrate.forecasting.evidence import distinct_rows
 from spectrate.forecasting.forecaster import (
     FEWEST_ROWS,
     forecast_from,
@@ -24,79 +28,13 @@ from spectrate.forecasting.forecaster import (
     settings_of,
     target_name,
 )
-from spectrate.forecasting.result import HORIZONS, METRICS, Forecast, Metric
+from spectrate.forecasting.result import Backtest
 from spectrate.progress import progress
 from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
 
 _TEST_SHARE, _MOST_TEST_ROWS = 0.2, 20_000
 _USUAL_PILOT = 1000
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A real fit's errors. Their intervals come from there being only so many test rows."""
-
-    rows: int
-    mse: Estimate
-    mae: Estimate
-
-    @property
-    def rmse(self) -> Estimate:
-        return Estimate(*map(math.sqrt, self.mse))
-
-
-class Outcome(NamedTuple):
-    rows: int
-    forecast: Estimate
-    actual: Estimate
-
-    @property
-    def agrees(self) -> bool:
-        """Whether the two differ by no more than their intervals together allow."""
-        lower, upper = sorted([self.forecast, self.actual])
-        allowed = math.hypot(lower.high - lower.value, upper.value - upper.low)
-        return upper.value - lower.value <= allowed
-
-
-@dataclass(frozen=True, repr=False)
-class Backtest:
-    """A pilot's forecast, and the fits that check it."""
-
-    forecast: Forecast
-    trials: tuple[Trial, ...]
-    test_rows: int
-
-    def compared(self, metric: Metric = "mse") -> list[Outcome]:
-        """For each fit: its rows, the error that was forecast, and the error that it had."""
-        return [
-            Outcome(t.rows, self.forecast.at(t.rows, metric), getattr(t, metric))
-            for t in self.trials
-        ]
-
-    def to_dict(self) -> dict[str, Any]:
-        outcomes: dict[str, Any] = {
-            metric: [
-                {
-                    "rows": o.rows,
-                    "forecast": o.forecast._asdict(),
-                    "actual": o.actual._asdict(),
-                    "agrees": o.agrees,
-                }
-                for o in self.compared(metric)
-            ]
-            for metric in METRICS
-        }
-        return {"pilot": self.forecast.n_rows, "test_rows": self.test_rows, **outcomes}
-
-    def __repr__(self) -> str:
-        from spectrate.report.words import comparison
-
-        return comparison(self).text()
-
-    def _repr_html_(self) -> str:
-        from spectrate.report.words import comparison
-
-        return comparison(self).html()
 
 
 def backtest(
@@ -106,29 +44,62 @@ def backtest(
     estimator: AutoKernelRidge | None = None,
     groups: Any = None,
     sizes: Sequence[int] | None = None,
+    time: Any = None,
+    noise_variance: float | None = None,
 ) -> Backtest:
-    """Forecast from `pilot` random rows, fit at each of `sizes`, and test on rows kept from all.
+    """Forecast from some of the rows, really fit more, and test on rows kept from all the fits.
 
-    A fifth of the rows, up to 20,000, is kept for the test. By default the pilot is 1,000 rows,
-    or a quarter of the rest if that is less, and the sizes are its doublings, up to 16 times.
+    Parameters
+    ----------
+    X, y : array-like or data frame
+        The table. A fifth of its rows, up to 20,000, is kept for the test.
+    pilot : int, optional
+        The random rows to forecast from: by default 1,000, or a quarter of the rest if less.
+    estimator, groups : optional
+        As for `forecast`.
+    sizes : sequence of int, optional
+        The rows of the real fits: by default the pilot's doublings, up to 16 times.
+    time : array-like, optional
+        As for `forecast`. The test rows are then the latest.
+    noise_variance : float, optional
+        As for `forecast`.
+
+    Returns
+    -------
+    Backtest
+        With the pilot's `forecast`, and `compared(metric)` for each real fit beside it.
+
+    Examples
+    --------
+    >>> import numpy as np, spectrate as sr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-2, 2, (600, 2))
+    >>> y = np.sin(X[:, 0]) * X[:, 1] + 0.2 * rng.normal(size=600)
+    >>> check = sr.backtest(X, y, pilot=100, estimator=sr.AutoKernelRidge("rbf", 2.0))
+    >>> [(outcome.rows, outcome.agrees) for outcome in check.compared()]
+    [(200, True), (400, True)]
     """
     settings, backend = settings_of(estimator)
-    inputs = distinct_rows(read_pilot(settings, X, y, groups))
+    inputs = distinct_rows(read_pilot(settings, X, y, groups, time))
     pool, test = _split(inputs.sample, np.random.default_rng(settings.random_state))
     pilot, sizes = _checked_sizes(pilot, sizes, len(pool))
-    first = forecast_from(settings, replace(inputs, sample=pool[:pilot]), backend, target_name(y))
+    first = replace(inputs, sample=pool[:pilot])
+    expected = forecast_from(settings, first, backend, target_name(y), noise_variance)
     trials = []
     for size in progress(sizes, "checking"):
         residuals = _residuals(settings, replace(inputs, sample=pool[:size]), test, backend)
-        trials.append(Trial(size, *(_mean_loss(residuals, test, power) for power in (2, 1))))
-    return Backtest(first, tuple(trials), len(test))
+        losses = {name: loss.of(residuals).mean(axis=1) for name, loss in LOSSES.items()}
+        trials.append(Trial(size, {name: _mean(each, test) for name, each in losses.items()}))
+    return Backtest(expected, tuple(trials), len(test))
 
 
 def _split(rows: Sample, rng: np.random.Generator) -> tuple[Sample, Sample]:
-    """Shuffled rows to fit, with each group's rows side by side, and whole groups to test on."""
-    owner = np.arange(len(rows)) if rows.groups is None else rows.groups
-    places = rng.permutation(owner.max() + 1)[owner]
+    """Shuffled rows to fit, with each group's rows side by side, and the rows to test on."""
+    places = Split(rows).shuffled_units(rng)
     order = np.argsort(places, kind="stable")
+    if rows.time is not None:
+        earlier, later = Split(rows).forward()
+        return rows[order[earlier[order]]], rows[later].at_most(_MOST_TEST_ROWS, rng)
     wanted = min(int(_TEST_SHARE * len(rows)), _MOST_TEST_ROWS)
     count = np.searchsorted(places[order], places[order[wanted]], side="right")
     return rows[order[count:]], rows[order[:count]]
@@ -160,7 +131,6 @@ def _residuals(settings: Settings, inputs: Inputs, test: Sample, backend: Backen
     return test.Y - training.model.expansion(training.system.kernel, test.X, backend)
 
 
-def _mean_loss(residuals: Matrix, test: Sample, power: int) -> Estimate:
-    value = float(np.mean(np.abs(residuals) ** power))
-    reach = math.exp(1.645 * relative_error(residuals, test.groups, power))
+def _mean(losses: Vector, test: Sample) -> Estimate:
+    value, reach = float(losses.mean()), math.exp(1.645 * relative_error(losses, test.groups))
     return Estimate(value, value / reach, value * reach)

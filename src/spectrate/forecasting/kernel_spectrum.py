@@ -9,7 +9,7 @@ from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.fitting.inputs import read_inputs
 from spectrate.fitting.training import train
-from spectrate.forecasting.forecaster import FEWEST_ROWS, collected, settings_of
+from spectrate.forecasting.forecaster import FEWEST_ROWS, collected, row_count, settings_of
 from spectrate.kernels.families import Polynomial
 from spectrate.theory.sampled import SampledSpectrum, measure_spectrum
 
@@ -65,9 +65,7 @@ def spectrum(X: Any, kernel: Any = "matern32", length_scale: Any = 1) -> Sampled
         )
     settings = replace(settings, validate=False)
     X = collected(X, _MOST_ROWS)
-    if len(shape := np.shape(X)) != 2:
-        raise InputError(f"X must have rows and columns, not the shape {shape}")
-    inputs = read_inputs(settings, X, np.zeros(shape[0]))
+    inputs = read_inputs(settings, X, np.zeros(row_count(X)))
     if len(inputs.sample) < FEWEST_ROWS:
         raise InputError(f"a spectrum needs {FEWEST_ROWS} rows or more, not {len(inputs.sample)}")
     rows = inputs.sample.at_most(_MOST_ROWS, np.random.default_rng(0))

@@ -6,17 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from spectrate.forecasting.backtesting import Backtest
-from spectrate.forecasting.result import Forecast, Metric
-from spectrate.forecasting.spectrum import observed_dimension
+from spectrate.curves.answers import Answers
+from spectrate.curves.trials import Comparison
 from spectrate.report.words import quantity
+from spectrate.theory.sampled import observed_dimension
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c8551b", "#6b7280"
 _LONGEST_NAME = 44
 
 
 def plot_curve(
-    forecast: Forecast, ax: Axes | None = None, metric: Metric = "rmse", others: Sequence[int] = ()
+    forecast: Answers, ax: Axes | None = None, metric: str = "rmse", others: Sequence[int] = ()
 ) -> Axes:
     """The error against the rows, with its 90% band. It is dashed where it is unchecked."""
     if ax is None:
@@ -45,7 +45,7 @@ def plot_curve(
     return ax
 
 
-def plot_backtest(backtest: Backtest, ax: Axes, metric: Metric) -> None:
+def plot_backtest(backtest: Comparison, ax: Axes, metric: str) -> None:
     """The pilot's forecast, under the errors that real fits had."""
     sizes, _, actual = zip(*backtest.compared(metric), strict=True)
     plot_curve(backtest.forecast, ax, metric, others=sizes)
@@ -55,22 +55,24 @@ def plot_backtest(backtest: Backtest, ax: Axes, metric: Metric) -> None:
     _legend(ax)
 
 
-def plot_spectrum(forecast: Forecast, ax: Axes) -> None:
+def plot_spectrum(forecast: Answers, ax: Axes) -> None:
     """The sample's eigenvalues, and the operator's as fitted. The last ones differ by nature."""
-    fitted = forecast.fitted_spectrum
+    fitted = forecast.spectrum
     seen = fitted.sample_eigenvalues
-    shown = np.unique(np.geomspace(1, fitted.rank - 1, 120).astype(int))
+    shown = np.unique(np.geomspace(1, fitted.sample_rank, 120).astype(int))
     ax.loglog(shown, seen[shown - 1], ".", color=GREY, markersize=4, label="of the sample")
-    ranks = np.geomspace(1, 4 * fitted.rank, 120)
-    ax.loglog(ranks, fitted.at(ranks), BLUE, label=f"fitted, ending in q = {forecast.q.value:.2f}")
+    count = int(min(4 * fitted.sample_rank, fitted.rank))
+    ranks = np.unique(np.geomspace(1, count, 120).astype(int))
+    end = f"q = {fitted.q:.2f}" if fitted.tail else f"rank {fitted.rank}"
+    ax.loglog(ranks, fitted.eigenvalues(count)[ranks - 1], BLUE, label=f"fitted, ending in {end}")
     ax.set(xlabel="rank, j", ylabel="eigenvalue")
     _legend(ax)
 
 
-def plot_dimension(forecast: Forecast, ax: Axes) -> None:
+def plot_dimension(forecast: Answers, ax: Axes) -> None:
     """N(λ) as the sample shows it, and as the fitted spectrum continues it."""
-    fitted = forecast.fitted_spectrum
-    kappa, dimension = observed_dimension(fitted.sample_eigenvalues, 1, fitted.rank / 2)
+    fitted = forecast.spectrum
+    kappa, dimension = observed_dimension(fitted.sample_eigenvalues, 1, fitted.sample_rank / 2)
     lam = np.geomspace(kappa.min() / 30, kappa.max(), 60)
     ax.loglog(kappa, dimension, ".", color=GREY, label="measured")
     ax.loglog(lam, forecast.spectrum.effective_dimension(lam), BLUE, label="fitted")
@@ -78,7 +80,7 @@ def plot_dimension(forecast: Forecast, ax: Axes) -> None:
     _legend(ax)
 
 
-def plot_trade_off(forecast: Forecast, ax: Axes) -> None:
+def plot_trade_off(forecast: Answers, ax: Axes) -> None:
     """Bias and variance against λ, on today's rows, in the target's units."""
     best = forecast.risk()
     lam = best.kappa * np.geomspace(1e-3, 1e3, 60)
@@ -92,7 +94,7 @@ def plot_trade_off(forecast: Forecast, ax: Axes) -> None:
     _legend(ax)
 
 
-def plot_importances(forecast: Forecast, ax: Axes, most: int = 10) -> None:
+def plot_importances(forecast: Answers, ax: Axes, most: int = 10) -> None:
     """The features that move the predictions most."""
     names, shares = zip(*list(forecast.importances.items())[:most], strict=True)
     # Names stand above their bars, where a long one takes no room from the plot.

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spectrate.atomic import replacing
-from spectrate.forecasting.backtesting import Backtest
-from spectrate.forecasting.result import Forecast
+from spectrate.curves.answers import Answers
+from spectrate.curves.trials import Comparison
 from spectrate.report import forecast_figures as figures
 from spectrate.report import words
 from spectrate.theory.exponents import rates
@@ -26,10 +26,10 @@ _STYLE = {"svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right":
 
 
 def write_page(
-    forecast: Forecast,
+    forecast: Answers,
     path: str | os.PathLike[str],
     questions: words.Questions | None = None,
-    backtest: Backtest | None = None,
+    backtest: Comparison | None = None,
 ) -> None:
     title = escape(f"What more data will buy: {words.quantity(forecast)}")
     css = (files("spectrate.report") / "page.css").read_text(encoding="utf-8")
@@ -46,7 +46,7 @@ def write_page(
         file.write("\n".join(lines).encode())
 
 
-def _sections(f: Forecast, questions: words.Questions, backtest: Backtest | None) -> Iterator[str]:
+def _sections(f: Answers, questions: words.Questions, backtest: Comparison | None) -> Iterator[str]:
     yield f"<header>{words.answer(f, questions).html()}</header>"
     yield "<h2>The learning curve</h2>"
     curve = partial(figures.plot_curve, f, others=questions.sizes)
@@ -72,7 +72,7 @@ def _sections(f: Forecast, questions: words.Questions, backtest: Backtest | None
     yield from _derivation(f)
 
 
-def _derivation(forecast: Forecast) -> Iterator[str]:
+def _derivation(forecast: Answers) -> Iterator[str]:
     q, r = f"{forecast.q.value:.2f}", f"{forecast.r.value:.2g}"
     derivation = rates(q, r).derivation()
     yield f"<h2>The rate, worked out for q = {q} and r = {r}</h2>"

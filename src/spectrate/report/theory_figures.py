@@ -12,7 +12,7 @@ from spectrate.errors import InputError
 from spectrate.theory.bound import BoundTerms
 
 if TYPE_CHECKING:
-    from spectrate.forecasting.simulation import Simulation
+    from spectrate.curves.simulation import Simulation
 
 
 def plot_bound(profile: BoundTerms, best: BoundTerms, ax: Axes) -> None:

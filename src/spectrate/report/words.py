@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.forecasting.backtesting import Backtest
-from spectrate.forecasting.estimate import Estimate
-from spectrate.forecasting.result import HORIZONS, Forecast, Metric
+from spectrate.curves.answers import HORIZONS, Answers
+from spectrate.curves.estimate import Estimate
+from spectrate.curves.trials import Comparison
 from spectrate.report.blocks import Passage, Table
 
 _ASSUMPTION = "Ranges are 90% intervals. They assume that new rows resemble the present ones."
@@ -28,19 +28,19 @@ class Questions:
     """What a user asked beyond the usual: errors at other sizes, and the rows for a goal."""
 
     sizes: Sequence[int] = ()
-    goal: tuple[Metric, float] | None = None
+    goal: tuple[str, float] | None = None
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> str:
         """Whoever states a goal thinks in its metric, so gains and checks use it too."""
         return self.goal[0] if self.goal else "rmse"
 
 
-def summary(forecast: Forecast, questions: Questions | None = None) -> Passage:
+def summary(forecast: Answers, questions: Questions | None = None) -> Passage:
     return answer(forecast, questions or Questions()) + measurements(forecast)
 
 
-def answer(forecast: Forecast, questions: Questions) -> Passage:
+def answer(forecast: Answers, questions: Questions) -> Passage:
     if forecast.evidence.is_exact:
         return Passage(["More data will not help: the target is already predicted exactly."])
     sizes, metric = forecast.sizes(*questions.sizes), questions.metric
@@ -53,7 +53,7 @@ def answer(forecast: Forecast, questions: Questions) -> Passage:
     )
 
 
-def measurements(forecast: Forecast) -> Passage:
+def measurements(forecast: Answers) -> Passage:
     now, far = forecast.n_rows, forecast.sizes()[-1]
     lam_now, lam_far = (number(float(np.median(forecast.alpha_at(n))) / n) for n in (now, far))
     noise = Estimate(*map(math.sqrt, forecast.noise_variance))
@@ -68,7 +68,7 @@ def measurements(forecast: Forecast) -> Passage:
     return Passage([Table(rows), *forecast.notes])
 
 
-def comparison(backtest: Backtest, metric: Metric = "rmse") -> Passage:
+def comparison(backtest: Comparison, metric: str = "rmse") -> Passage:
     forecast, results, name = backtest.forecast, backtest.compared(metric), metric.upper()
     rows = [["rows", f"forecast {name}", f"actual {name}", "agree"]]
     for result in results:
@@ -83,9 +83,9 @@ def comparison(backtest: Backtest, metric: Metric = "rmse") -> Passage:
     return Passage([opening, Table(rows), *footnote])
 
 
-def quantity(forecast: Forecast) -> str:
+def quantity(forecast: Answers) -> str:
     """What the errors are errors of."""
-    count = len(forecast.evidence.mse)
+    count = forecast.evidence.n_targets
     name = forecast.subject.target if count == 1 else f"the {count} targets"
     return f"the logarithm of {name}" if forecast.subject.log_target else name
 
@@ -102,7 +102,7 @@ def ranged(estimate: Estimate, show: Callable[[float], str] = number) -> str:
     return "{} ({} to {})".format(*map(show, estimate))
 
 
-def _verdict(forecast: Forecast, metric: Metric) -> str:
+def _verdict(forecast: Answers, metric: str) -> str:
     far = forecast.sizes()[-1]
     gain = forecast.gain(far, metric)
     verdict = next(words for least, words in _VERDICTS if 1 - gain.value >= least)
@@ -110,10 +110,11 @@ def _verdict(forecast: Forecast, metric: Metric) -> str:
     return f"{verdict}: {far:,} rows should cut the {metric.upper()} by {cut}."
 
 
-def _today(forecast: Forecast) -> str:
+def _today(forecast: Answers) -> str:
     rmse, mae = (forecast.at(forecast.n_rows, metric).value for metric in ("rmse", "mae"))
+    where = "" if forecast.evidence.drift is None else " on later rows"
     words = (
-        f"With today's {forecast.n_rows:,} rows, the error in {quantity(forecast)} is "
+        f"With today's {forecast.n_rows:,} rows, the error in {quantity(forecast)}{where} is "
         f"{number(rmse)} (RMSE), or {number(mae)} on average (MAE)."
     )
     if forecast.subject.log_target:
@@ -121,12 +122,15 @@ def _today(forecast: Forecast) -> str:
     return words
 
 
-def _goal(forecast: Forecast, metric: Metric, goal: float) -> str:
+def _goal(forecast: Answers, metric: str, goal: float) -> str:
     rows, name = forecast.samples_for(**{metric: goal}), f"An {metric.upper()} of {goal:,.12g}"
     if forecast.subject.log_target:
         name += " in the logarithm (not in the target's own units)"
     floor = f"the noise floor of {ranged(forecast.floor(metric))}"
     words = f"{name} {_prospect(rows, forecast.n_rows, floor)}."
+    pool = forecast.evidence.pool
+    if pool and forecast.n_rows + pool.n_rows < rows.value < math.inf:
+        words += f" The {pool.n_rows:,} unlabelled rows would not be enough."
     return words if rows.checked or math.isinf(rows.value) else f"{words} That is {_UNCHECKED}."
 
 
@@ -157,12 +161,12 @@ def _count(rows: float) -> str:
     return f"{math.ceil(rows / step) * step:,}"
 
 
-def _size(forecast: Forecast, n: int) -> str:
+def _size(forecast: Answers, n: int) -> str:
     mark = " (now)" if n == forecast.n_rows else "" if forecast.at(n).checked else " *"
     return f"{n:,}{mark}"
 
 
-def _row(forecast: Forecast, n: int, metric: Metric) -> list[str]:
+def _row(forecast: Answers, n: int, metric: str) -> list[str]:
     change = ranged(forecast.gain(n, metric), lambda gain: f"{gain - 1:+z.0%}".replace("+0%", "0%"))
     errors = [ranged(forecast.at(n, each)) for each in ("rmse", "mae")]
     return [_size(forecast, n), *errors, "" if n == forecast.n_rows else change]

@@ -20,10 +20,12 @@ class Reading:
 
     rounding: float = 1e-13  # Of the trace. An eigenvalue below this is the eigensolver's error.
     cliff: float = 1e3  # Eigenvalues that stop this far above rounding have ended, not faded.
+    step: float = 2.0  # Neighbours that differ by this factor, beyond any tail's fall, are a step.
     deepest: float = 1 / 4  # Of the rank. Further down, the rows' chance spacing shapes N(κ).
     last_knot: float = 1 / 16  # Of the rank, which leaves the tail a stretch of its own.
     stiffness: float = 0.05  # N is smooth whatever the μ_j, so free bends would come out in steps.
     least_q: float = 1.02  # A flatter tail would have no finite trace.
+    slope_doubt: float = 0.35  # In ln(q − 1): what Matérn kernels in up to 8 dimensions need.
     most_q: float = 16.0  # A steeper tail is at rounding level within a factor of six in rank.
 
 
@@ -88,6 +90,18 @@ class SampledSpectrum(Spectrum):
         return _slope(values, first, middle), _slope(values, middle, last)
 
     @property
+    def q_range(self) -> tuple[float, float]:
+        """Where the limiting q should lie, nine times in ten.
+
+        A sample shows only the slope at its own size. For Matérn kernels in many dimensions, that
+        is too steep where the length scale is long, and too flat where most of the trace is unseen.
+        """
+        seen = self.eigenvalues(int(READING.deepest * self.sample_rank) + 1).sum() / self.trace
+        drift = np.log(self.slopes[1] / self.slopes[0]) / 2
+        reach = np.exp(np.hypot(READING.slope_doubt, drift) + 1 / self.sample_rank**0.5)
+        return float(1 + (self.q - 1) / reach), float(1 + (self.q - 1) * reach / seen)
+
+    @property
     def is_power_law(self) -> bool:
         """Whether both stretches agree with the tail, up to sampling, and the rank has no end."""
         drift = np.abs(np.log(np.array(self.slopes) / self.q)).max()
@@ -136,25 +150,31 @@ def lam_exponents(eigenvalues: Vector, projections: Matrix, alphas: Vector) -> V
 
 
 def _fitted(values: Vector, rank: int) -> Measured:
-    """ln μ_j is piecewise linear in ln j up to the last knot, and falls with slope q after it."""
+    """A head that is the sample's times a smooth factor, and so keeps its steps, and then a tail.
+
+    The factor's logarithm is piecewise linear in ln j. The last parameter is the tail's q.
+    """
     from scipy.optimize import least_squares
 
-    kappa, dimension = observed_dimension(values, 1, max(READING.deepest * rank, 1))
-    last = max(int(READING.last_knot * rank), 2)
-    knots = np.unique(np.geomspace(1, last, 2 + int(np.log(last))).round())
-    widths = np.diff(np.log(knots))
-    ranks = np.log(np.arange(1.0, last + 1))[:, None]
-    # ln μ_j is the first parameter less the slopes, each over the part of its stretch before j.
-    basis = np.column_stack([np.ones(last), -np.clip(ranks - np.log(knots[:-1]), 0, widths)])
-    bends = READING.stiffness * np.diff(np.eye(len(knots) + 1)[1:], axis=0)
+    last = _head_length(values[:rank])
+    deepest = min(max(READING.deepest * rank, 2.5 * last), rank)
+    kappa, dimension = observed_dimension(values, 1, deepest)
+    knots = np.log(np.unique(np.geomspace(1, last, 2 + int(np.log(last))).round()))
+    ranks = np.log(np.arange(1.0, last + 1))
+    basis = np.column_stack([np.interp(ranks, knots, unit) for unit in np.eye(len(knots))])
+    slopes = np.diff(np.eye(len(knots) + 1)[:-1], axis=0) / np.diff(knots)[:, None]
+    # The factor is drawn weakly towards a constant, and q towards the slope after the head.
+    pull = READING.stiffness * np.vstack([slopes, np.eye(len(knots) + 1)[-1]])
+    q = np.clip(_slope(values, last, min(2 * deepest, rank)), 1.1, READING.most_q - 1)
+    start = np.append(np.zeros(len(knots)), q)
     precision = np.sqrt(dimension)  # A count of N directions is known to about one part in √N.
 
     def spectrum(parameters: Vector) -> Measured:
-        return Measured(np.exp(basis @ parameters[:-1]), parameters[-1])
+        return Measured(values[:last] * np.exp(basis @ parameters[:-1]), parameters[-1])
 
     def misfit(parameters: Vector) -> Vector:
         counts = spectrum(parameters).effective_dimension(kappa)
-        return np.append(precision * np.log(counts / dimension), bends @ parameters)
+        return np.append(precision * np.log(counts / dimension), pull @ (parameters - start))
 
     def jacobian(parameters: Vector) -> Matrix:
         fitted, step = spectrum(parameters), 1e-6
@@ -164,14 +184,22 @@ def _fitted(values: Vector, rank: int) -> Measured:
         by_value[:, -1] += fitted.shrinkage_sum(kappa, kept=1, lost=1) - by_value.sum(axis=1)
         by_q = (Measured(fitted.head, fitted.q + step).effective_dimension(kappa) - counts) / step
         slopes = np.column_stack([by_value @ basis, by_q])
-        return np.vstack([slopes * (precision / counts)[:, None], bends])
+        return np.vstack([slopes * (precision / counts)[:, None], pull])
 
-    heights = np.log(_interpolated(values, knots))
-    q = np.clip(_slope(values, last, rank / 2 + 2), 1.1, READING.most_q - 1)
-    start = [heights[0], *np.clip(-np.diff(heights) / widths, 0.01, 49), q]
-    lows = [-np.inf, *np.zeros(len(widths)), READING.least_q]
-    highs = [np.inf, *np.full(len(widths), 50), READING.most_q]
-    return spectrum(least_squares(misfit, start, jacobian, (lows, highs), ftol=1e-3).x)
+    lows, highs = np.full((2, len(start)), [[-10.0], [10.0]])
+    lows[-1], highs[-1] = READING.least_q, READING.most_q
+    best = least_squares(misfit, start, jacobian, (lows, highs), "dogbox", ftol=1e-2, max_nfev=20)
+    return spectrum(best.x)
+
+
+def _head_length(values: Vector) -> int:
+    """Past the last step, such as follows a category's levels, so that the tail has none."""
+    reach = values[: 3 * len(values) // 4 + 1]
+    ranks = np.arange(1, len(reach))
+    # A step is a fall that not even a steep tail would have.
+    falls = np.log(reach[:-1] / reach[1:]) - READING.most_q * np.log1p(1 / ranks) / 2
+    steps = ranks[falls > np.log(READING.step)]
+    return max(int(READING.last_knot * len(values)), int(1.2 * steps.max(initial=0)) + 1, 2)
 
 
 def _slope(eigenvalues: Vector, first: float, last: float) -> float:

@@ -8,7 +8,24 @@ from spectrate.arrays import Vector
 
 
 class Estimate(NamedTuple):
-    """A best guess, which is as likely too high as too low, and a 90% interval."""
+    """A best guess, which is as likely too high as too low, and a 90% interval.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The median, and the 5th and 95th centiles.
+    checked : bool
+        False for an answer further from the pilot than the benchmark has tested.
+
+    Examples
+    --------
+    >>> import spectrate as sr
+    >>> error = sr.Estimate(2.0, 1.5, 3.0)
+    >>> f"{error:.1f}"
+    '2.0 (1.5 to 3.0)'
+    >>> float(error)
+    2.0
+    """
 
     value: float
     low: float

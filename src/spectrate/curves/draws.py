@@ -1,0 +1,155 @@
+"""Many learning curves, each as likely as any other. Every answer is a quantile over them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.curves import fine
+from spectrate.curves.calibration import Calibration
+from spectrate.curves.evidence import Evidence
+from spectrate.curves.luck import log_luck
+from spectrate.curves.metrics import LOSSES
+from spectrate.curves.targets import StatedPenalty, Targets, weigh
+from spectrate.theory.risk import effective_ridge
+from spectrate.theory.sampled import SampledSpectrum
+
+DRAWS = 2000
+_SMALL_PILOT = 250
+_ENDLESS = 2000.0  # A fall whose exponential is 0, and unlike ∞ can be subtracted from itself.
+# Doublings of the pilot at which the curves are computed. They are straight in between.
+DOUBLINGS = np.array([-6, -4, -2, -1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25], float)
+NOW = int(np.flatnonzero(DOUBLINGS == 0)[0])
+
+_QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
+# Each source of doubt has evenly spaced quantiles, shuffled to be independent of the others'.
+_SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (6, 1)), axis=1)
+_UNFORESEEN, _OVERALL, _FIT, _DECAY = ndtri(_QUANTILES)[_SHUFFLES[:4]]
+_LUCK, _FINE = _SHUFFLES[4:]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Curves as the theory gives them, and the pilot's errors to scale them by.
+
+    Errors are logarithms. A matrix has a column for each draw, and a row for each of `DOUBLINGS`
+    and then one for endless rows.
+    """
+
+    evidence: Evidence
+    fall: Matrix  # From today's error, with today's kernel.
+    fine_fall: Matrix  # What the fine structure in the closest pairs would add.
+    pool_rise: Matrix  # What unlabelled rows show beyond the pilot's spectrum.
+    luck: Mapping[str, Vector]  # For each loss, today's true error over the pilot's measure of it.
+    learns: float  # 1 if the kernel is learned, and 0 if it is stated or has nothing left to find.
+    q: Vector
+    smoothness: Vector  # 2rq
+    alpha_growth: Matrix
+
+    def log_errors(self, loss: str, constants: Calibration) -> Matrix:
+        change = self._log_mse(constants) - self._today("mse", constants)
+        return self._today(loss, constants) + LOSSES[loss].power * change
+
+    def _today(self, loss: str, constants: Calibration) -> Vector:
+        measured = (
+            -_ENDLESS if self.evidence.is_exact else math.log(self.evidence.errors.mean(loss))
+        )
+        return measured + constants.luck * self.luck[loss]
+
+    def _log_mse(self, constants: Calibration) -> Matrix:
+        gain = self._gain(constants)
+        if drift := self.evidence.drift:
+            gain = -np.logaddexp(math.log(drift), math.log1p(-drift) - gain)
+        # On a steep curve, much depends on which rows a fit happens to get.
+        steepness = np.median(-self.fall[NOW - 1]) * _faded(self.evidence.n_units)
+        luck = constants.fit_luck * steepness * _FIT
+        errors: Matrix = self._today("mse", constants) + self.pool_rise - gain - luck
+        noise = self.evidence.noise_variance
+        return self._above(noise, errors) if noise else errors
+
+    def _gain(self, constants: Calibration) -> Matrix:
+        """The theory's fall, and what a kernel that is learned again on more rows adds to it."""
+        revealed = 1 - 2 ** (-np.append(DOUBLINGS.clip(0), np.inf)[:, None] / 2)
+        unforeseen = constants.unforeseen * np.exp(constants.unforeseen_doubt * _UNFORESEEN)
+        # Where the fit has found some structure, more rows tend to reveal more.
+        found = self.evidence.explained * (unforeseen * revealed + constants.fine * self.fine_fall)
+        gain = self.fall + self.learns * ((constants.trust - 1) * self.fall + found)
+        return np.asarray(gain * np.exp(constants.gain_doubt * _OVERALL))
+
+    def _above(self, noise: float, errors: Matrix) -> Matrix:
+        """The same curves, from today's error down to a floor that is known."""
+        relative = np.exp(errors - errors[NOW])
+        excess = (relative - relative[-1]) / np.maximum(1 - relative[-1], 1e-12)
+        # By luck the pilot's error may seem to lie under the floor.
+        least = noise * np.minimum(np.expm1(self.fall[-1].clip(0, 1)), self.evidence.relative_error)
+        today = np.maximum(np.exp(errors[NOW]) - noise, least)
+        return np.asarray(np.log(noise + today * np.maximum(excess, 0)))
+
+
+def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
+    sizes = np.maximum(evidence.n_units * np.append(2**DOUBLINGS, evidence.part[0]), 1)
+    if spectrum.tail is None:  # What such a kernel cannot express is a floor too, stated or not.
+        evidence = replace(evidence, noise_variance=None)
+    penalty = None if evidence.tunes_alpha else StatedPenalty.measure(evidence, spectrum)
+    targets = Targets.at(sizes, spectrum, penalty)
+    noise = targets.noise_grid(NOW, evidence.n_units)
+    errors, alphas = np.array([targets.errors(i, noise) for i in range(len(sizes))]).swapaxes(0, 1)
+    weights = weigh(targets, noise, errors[NOW], errors[-1], evidence)
+    rows, columns = np.unravel_index(_picks(weights), weights.shape)
+    errors, alphas = np.log(errors[:-1, rows, columns]), np.log(alphas[:-1, rows, columns])
+    floor = np.log(noise[rows, columns], out=errors[NOW] - _ENDLESS, where=columns > 0)
+    q, losses, units = _decays(spectrum), evidence.errors.losses, evidence.errors.units
+    return Draws(
+        evidence,
+        errors[NOW] - np.vstack([errors, floor]),
+        _fine_fall(evidence),
+        _pool_rise(evidence, spectrum),
+        {name: log_luck(x.mean(axis=1), units, DRAWS)[_LUCK] for name, x in losses.items()},
+        # Where the rows repeat a few points, no other kernel could find more in them.
+        float(evidence.learns_kernel) * min(2 * evidence.n_distinct / len(evidence.powers), 1.0),
+        q,
+        targets.smoothness[rows] * (q - 1) / (spectrum.q - 1),
+        alphas - alphas[NOW],
+    )
+
+
+def _picks(weights: Matrix) -> Indices:
+    """Flat positions in `weights`, each drawn in proportion to its weight."""
+    totals = np.cumsum(weights)
+    return np.asarray(np.searchsorted(totals, _QUANTILES * totals[-1]))
+
+
+def _fine_fall(evidence: Evidence) -> Matrix:
+    if evidence.fine is None:
+        return np.zeros((len(DOUBLINGS) + 1, 1))
+    multiples = evidence.n_units / len(evidence.powers) * 2 ** np.append(DOUBLINGS.clip(0), 60)
+    left = np.log([np.append(1.0, fine.remaining(multiple)) for multiple in multiples])
+    odds = np.append(0.0, evidence.fine)
+    return np.asarray((left[NOW] - left)[:, _picks(np.exp(odds - odds.max()))[_FINE]])
+
+
+def _pool_rise(evidence: Evidence, spectrum: SampledSpectrum) -> Matrix:
+    """The variance that unlabelled rows have at each size, over nκ, which the spectrum gives."""
+    if (pool := evidence.pool) is None:
+        return np.zeros((len(DOUBLINGS) + 1, 1))
+    expected = pool.sizes * effective_ridge(spectrum, pool.sizes, pool.alpha / pool.sizes)
+    rises = np.log(pool.variances * expected[0] / expected)
+    doublings = np.log2(pool.sizes / evidence.n_units)
+    return np.asarray(np.interp(np.append(DOUBLINGS, np.inf), doublings, rises)[:, None])
+
+
+def _decays(spectrum: SampledSpectrum) -> Vector:
+    """Draws of the limiting q, about the slope that the sample shows at its own size."""
+    low, high = spectrum.q_range
+    reach = np.log(
+        np.where(_DECAY < 0, (spectrum.q - 1) / (low - 1), (high - 1) / (spectrum.q - 1))
+    )
+    return np.asarray(1 + (spectrum.q - 1) * np.exp(reach * _DECAY / ndtri(0.95)))
+
+
+def _faded(n: int) -> float:
+    """Doubts that come from having few rows are stated for a small pilot, and fade as 1/√n."""
+    return min(math.sqrt(_SMALL_PILOT / n), 1.0)
