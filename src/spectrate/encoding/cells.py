@@ -146,6 +146,12 @@ def read_cells(name: str, series: Series, known: Spelling = _UNKNOWN) -> Cells:
     return cells
 
 
+def labels_of(name: str, series: Series) -> Labels:
+    """The column as text. A few cells of it may be all gaps or numbers, and so of any type."""
+    cells = _declared(name, series, None)
+    return cells if isinstance(cells, Labels) else Labels(name, series)
+
+
 def _refuse_conflict(name: str, cells: Measures, known: Spelling) -> None:
     zone = cells.spelling.zone
     if known.needs_unit and np.nan_to_num(cells.values).any():
@@ -168,12 +174,12 @@ def _are_plain_words(labels: list[str]) -> bool:
 def _parsed(cells: Labels, known: Spelling) -> Cells:
     if known.kind is None and len(cells.series) <= _FEW_ROWS and _are_plain_words(cells.labels):
         return cells
-    from spectrate.encoding import text
+    from spectrate.encoding import parsed_text
 
     native = cells.series.to_native()
     if not cells.series.implementation.is_polars():
-        native = text.gathered(cells.labels, cells.codes)
-    values, spelling, _ = text.parsed(cells.name, native, known)
+        native = parsed_text.gathered(cells.labels, cells.codes)
+    values, spelling, _ = parsed_text.parsed(cells.name, native, known)
     typed = _declared(cells.name, nw.from_native(values, series_only=True), None)
     return replace(typed, spelling=spelling) if isinstance(typed, Measures) else typed
 
@@ -227,7 +233,7 @@ def _utc_and_clock(series: Series) -> tuple[Any, Any]:
 
 
 def _zoned(utc: Any, clock: Any, described: str, zone: str | None) -> Measures:
-    from spectrate.encoding.text import on_clock
+    from spectrate.encoding.parsed_text import on_clock
 
     zone = zone or zone_of(described, np.unique((clock - utc)[~np.isnat(utc)]).tolist())
     return Measures(Spelling("date", zone=zone), _days(on_clock(utc, zone)))

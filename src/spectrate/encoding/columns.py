@@ -11,6 +11,8 @@ import numpy as np
 from spectrate.arrays import Indices, Vector
 from spectrate.encoding.cells import Cells, Labels, Series
 from spectrate.encoding.codes import missing_codes, with_gaps
+from spectrate.encoding.text import Text
+from spectrate.encoding.wording import are_phrases, are_words
 from spectrate.errors import InputError
 from spectrate.spelling import NO_LABEL, Spelling, fold
 
@@ -20,7 +22,7 @@ MOST_INDICATORS = 256
 _SORTED_ROWS = 50_000
 _MEASURES = ("number", "boolean", "date", "time", "duration")
 
-# Text is an identifier when it has this many values, and at most this share of its rows repeat one.
+# Labels are no category when there are this many, and at most this share of the rows repeat one.
 _IDENTIFIER_LEVELS = 10
 _IDENTIFIER_REPEATS = 0.1
 # Distinct whole numbers may well be prices, so it takes a name to mark them as identifiers.
@@ -119,16 +121,21 @@ class Ignored:
     kind = "ignored"
 
 
-Column: TypeAlias = Measured | Category | Ignored
+Column: TypeAlias = Measured | Category | Text | Ignored
 
 
 def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Column:
     """Choose a column's treatment from `cells`, which are `share` of the table's rows."""
-    if isinstance(cells, Labels) and _is_identifier(cells.series, share):
+    may_be_text = not _IDENTIFIER_NAME.fullmatch(name)
+    if isinstance(cells, Labels) and _seldom_repeats(cells.series, share):
+        if may_be_text and are_words(cells):
+            return Text.learn(name, cells, as_labels_too=False)
         return Ignored(name, "nearly every row has its own value, as in an identifier")
     if cells.empty:
         return Ignored(name, "it is empty")
     if isinstance(cells, Labels):
+        if may_be_text and are_phrases(cells):
+            return Text.learn(name, cells, as_labels_too=not one_hot)
         return _learn_category(name, cells, one_hot)
     values = cells.values[~np.isnan(cells.values)] if np.isnan(cells.values).any() else cells.values
     spelling = replace(cells.spelling, learned=True)
@@ -148,7 +155,7 @@ def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Col
     return Measured(name, spelling, float(median), has_gaps, cycles)
 
 
-def _is_identifier(text: Series, share: float) -> bool:
+def _seldom_repeats(text: Series, share: float) -> bool:
     filled = text.drop_nulls()
     # A row's chance of meeting its twin in a sample is `share` of its chance in the table.
     most_repeats = _IDENTIFIER_REPEATS * share * len(filled)

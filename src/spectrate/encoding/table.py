@@ -18,6 +18,7 @@ from spectrate.encoding.cells import (
     Measures,
     Series,
     columns_of,
+    labels_of,
     numbers_of,
     read_cells,
 )
@@ -30,6 +31,7 @@ from spectrate.encoding.columns import (
     Measured,
     learn_column,
 )
+from spectrate.encoding.text import Text
 from spectrate.errors import IgnoredColumnWarning, InputError
 from spectrate.spelling import Spelling, listed
 from spectrate.threads import threaded_map
@@ -117,7 +119,7 @@ class Encoding:
 
     @property
     def kinds(self) -> dict[str, str]:
-        """Each input's kind: number, boolean, date, time, duration, category or ignored."""
+        """Each input's kind: number, boolean, date, time, duration, category, text or ignored."""
         return {column.name: column.kind for column in self.columns}
 
     @property
@@ -137,7 +139,11 @@ class Encoding:
 
     @property
     def n_labels(self) -> int:
-        return 0 if self.one_hot else sum(isinstance(column, Category) for column in self.columns)
+        return 0 if self.one_hot else sum(map(_has_levels, self.columns))
+
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(column, Text) for column in self.columns)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -149,6 +155,8 @@ class Encoding:
                     notes.append(f"Ignored {name!r}: {reason}.")
                 case Category(name, levels) if self.one_hot and len(levels) == MOST_INDICATORS:
                     notes.append(f"Kept the {len(levels)} commonest values of {name!r}.")
+                case Text(name):
+                    notes.append(f"Read {name!r} as text, and learned from its words.")
                 case Measured(name, spelling, _, flags_gaps, cycles):
                     gappy += [name] * flags_gaps
                     notes += [f"Read {name!r} as {spelling.note}."] if spelling.note else []
@@ -159,7 +167,7 @@ class Encoding:
         return tuple(notes)
 
     @cached_property
-    def _used(self) -> list[Measured | Category]:
+    def _used(self) -> list[Measured | Category | Text]:
         return [column for column in self.columns if not isinstance(column, Ignored)]
 
     @cached_property
@@ -171,8 +179,9 @@ class Encoding:
         numbers: list[tuple[str, int]] = []
         labels: list[tuple[str, int]] = []
         for source, column in enumerate(self.columns):
-            if isinstance(column, Measured):
+            if isinstance(column, Measured | Text):
                 numbers += [(name, source) for name in column.names]
+                labels += [(column.name, source)] if _has_levels(column) else []
             elif isinstance(column, Category):
                 numbers += [(f"{column.name} (rank)", source)] * bool(column.ranks)
                 suffixes = [f"={level}" for level in column.levels] if self.one_hot else [""]
@@ -204,6 +213,9 @@ class Encoding:
         for column, part in zip(self._used, values, strict=True):
             if isinstance(column, Measured):
                 numbers += column.encode(part, keep_new_gaps)
+            elif isinstance(column, Text):
+                numbers += column.encode(part, keep_new_gaps)
+                labels += [part[:, -1]] if _has_levels(column) else []
             else:
                 numbers += [column.rank(part)] if column.ranks else []
                 levels = range(len(column.levels))
@@ -238,14 +250,20 @@ def _map(job: Callable[[Item], Result], items: Iterable[Item], n_rows: int) -> l
     return list(map(job, items) if n_rows < _THREADED_ROWS else threaded_map(job, list(items)))
 
 
+def _has_levels(column: Column) -> bool:
+    return isinstance(column, Category | Text) and len(column.levels) > 0
+
+
 def _values(column: Column, cells: Cells) -> Values:
     if isinstance(cells, Measures):
         return cells.values
-    assert isinstance(column, Category)
-    return column.codes(cells)
+    assert isinstance(column, Category | Text)
+    return column.codes(cells) if isinstance(column, Category) else column.values(cells)
 
 
-def _read_as(column: Measured | Category, series: Series) -> Values:
+def _read_as(column: Measured | Category | Text, series: Series) -> Values:
+    if isinstance(column, Text):
+        return column.values(labels_of(column.name, series))
     cells = read_cells(column.name, series, column.spelling)
     if cells.kind == column.kind or {cells.kind, column.kind} == {"number", "boolean"}:
         return _values(column, cells)
@@ -262,5 +280,7 @@ def _read_as(column: Measured | Category, series: Series) -> Values:
     return _gaps(column, len(series))  # Such a column has whatever type its library guessed.
 
 
-def _gaps(column: Measured | Category, n_rows: int) -> Values:
+def _gaps(column: Measured | Category | Text, n_rows: int) -> Values:
+    if isinstance(column, Text):
+        return column.gaps(n_rows)
     return np.full(n_rows, column.code("") if isinstance(column, Category) else np.nan)

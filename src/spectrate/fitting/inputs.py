@@ -49,6 +49,11 @@ def read_inputs(
     sample = labelled(rows, y, weights, groups, time, settings.log_target)
     if not sample.weights.any():
         raise InputError("sample_weight is zero for every row")
+    if encoding and encoding.has_text and not settings.fitted_kernel:
+        from spectrate.fitting.text_scores import TextScores  # Slow to import.
+
+        scores = TextScores.learn(encoding, X, sample, settings.memory)
+        encoding, sample = scores.encoding, scores(X, sample)
     sample = replace(sample, origins=np.arange(len(sample)))
     return Inputs(sample.weighted(), n_features, encoding, features if precomputed else None)
 

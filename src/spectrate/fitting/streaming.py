@@ -22,6 +22,7 @@ from spectrate.fitting.inputs import (
     require_features,
 )
 from spectrate.fitting.settings import Settings
+from spectrate.fitting.text_scores import TextScores
 from spectrate.rows.batch import Batch, Roles, are_names
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.features import is_dask, is_frame, numeric
@@ -72,10 +73,14 @@ def read_source(settings: Settings, source: Source) -> Inputs:
     encode = partial(_encode, transform, settings.log_target)
     sample = encode(batch)
     groups = None if batch.groups is None else StreamedGroups.of(batch.groups, sample)
-    sample = replace(sample, origins=chosen).weighted()
-    if not len(sample):
+    if not sample.weights.any():
         raise InputError("sample_weight is zero for every row, or for nearly all")
-    rows = source.rows(partial(_block, encode, groups), _total_weight)
+    scores = None
+    if encoding and encoding.has_text and not settings.fitted_kernel:
+        scores = TextScores.learn(encoding, batch.X, sample, settings.memory)
+        encoding, sample = scores.encoding, scores(batch.X, sample)
+    sample = replace(sample, origins=chosen).weighted()
+    rows = source.rows(partial(_block, encode, groups, scores), _total_weight)
     return Inputs(sample, batch.X.shape[1], encoding, rows=rows)
 
 
@@ -162,12 +167,15 @@ def _encode(transform: Callable[[Any], Any], log_target: bool, batch: Batch) -> 
 
 
 def _block(
-    encode: Callable[[Batch], Sample], groups: StreamedGroups | None, batch: Batch
+    encode: Callable[[Batch], Sample],
+    groups: StreamedGroups | None,
+    scores: TextScores | None,
+    batch: Batch,
 ) -> Sample:
     block = encode(batch._replace(groups=None))
     if groups is not None:
         block = replace(block, groups=groups(batch.groups, block))
-    return block.weighted()
+    return (scores(batch.X, block) if scores else block).weighted()
 
 
 def _total_weight(batch: Batch) -> float:

@@ -2,8 +2,9 @@
 
 from spectrate.encoding.columns import Category, Ignored, Measured
 from spectrate.encoding.table import Encoding
+from spectrate.encoding.text import Scorer, Text
 from spectrate.spelling import Spelling
-from spectrate.storage.kinds import BOOLEAN, NUMBER, TEXT, Record, Tuple
+from spectrate.storage.kinds import BOOLEAN, FLOATS, INTEGERS, NUMBER, TEXT, Record, Tuple
 
 SPELLING = Record(
     "spelling",
@@ -34,10 +35,30 @@ CATEGORY = Record(
     levels=Tuple(TEXT, ...),
     ranks=Tuple(NUMBER, ...),
 )
+SCORER = Record(
+    "text_scorer",
+    Scorer,
+    with_pieces=BOOLEAN,
+    buckets=INTEGERS,
+    rarities=FLOATS,
+    weights=FLOATS,
+    intercepts=FLOATS,
+    known=INTEGERS,
+    known_scores=FLOATS,
+)
+FREE_TEXT = Record(
+    "text",
+    Text,
+    name=TEXT,
+    lengths=Tuple(NUMBER, NUMBER, NUMBER),
+    flags_gaps=BOOLEAN,
+    levels=INTEGERS,
+    scorer=SCORER | None,
+)
 IGNORED = Record("ignored", Ignored, name=TEXT, reason=TEXT)
 ENCODING = Record(
     "encoding",
     Encoding,
-    columns=Tuple(MEASURED | CATEGORY | IGNORED, ...),
+    columns=Tuple(MEASURED | CATEGORY | FREE_TEXT | IGNORED, ...),
     one_hot=BOOLEAN,
 )

@@ -1,0 +1,225 @@
+"""Learning what a text's words say of the target, such that no row is scored by its own.
+
+This is stacking (Wolpert, 1992). A ridge regression on TF-IDF rows is fitted without each fold in
+turn, and scores that fold. The other columns are in it too, so that the words are left to explain
+only what those do not.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+from spectrate.arrays import Indices, Mask, Matrix, Vector, spread
+from spectrate.encoding import Encoding, terms
+from spectrate.encoding.cells import columns_of, labels_of
+from spectrate.encoding.terms import Sparse
+from spectrate.encoding.text import Scorer, Text, Texts
+from spectrate.errors import InputError
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
+from spectrate.threads import threaded_map
+
+
+@dataclass(frozen=True)
+class Stacking:
+    folds: int = 5  # With many more, a score would betray its row by what it lacks.
+    alphas: tuple[float, ...] = (4, 1, 1 / 4, 1 / 16)  # For rows of length 1, tried in turn
+    least_gain: float = 0.005  # until the error falls by less than this.
+    tolerance: float = 0.01  # Of a solve's residual. The kernel calibrates the scores anyway.
+    most_steps: int = 100
+    most_scores: int = 32  # More targets or classes are reduced to their principal components.
+    most_terms: int = 2**19  # Rarer ones add little but size to the file,
+    most_weights: int = 2**21  # as do more weights than this.
+    short_text: int = 300  # Characters. Longer texts gain nothing from the pieces of their words.
+    word_terms: float = 0.4  # Terms for each character: words and pairs,
+    piece_terms: float = 2.0  # and pieces.
+    most_entries: float = 2e7  # Terms in all the rows that are learned from,
+    entry_bytes: int = 64  # each of which needs about this much memory.
+    likeness: float = 0.75  # The cosine above which texts are near copies, and share a fold,
+    most_copies: int = 6  # unless there are so many that they are a pattern to be learned.
+    knots: int = 10  # Of the broken line by which another column enters.
+    tail: float = 0.02  # The share of targets that may be slips.
+
+
+STACKING = Stacking()
+
+
+@dataclass(frozen=True)
+class TextScores:
+    """Adds their scores to training rows that were encoded without them.
+
+    `encoding` is for new rows. `by_fold` has, for each text's place among its columns, the models
+    that each left out a fold.
+    """
+
+    encoding: Encoding
+    by_fold: dict[int, Scorer]
+
+    @classmethod
+    def learn(cls, encoding: Encoding, frame: Any, sample: Sample, memory: int) -> Self:
+        columns, by_fold = list(encoding.columns), {}
+        for source, column in enumerate(encoding.columns):
+            if isinstance(column, Text):
+                texts = _texts(frame, column.name)
+                by_fold[source], whole = _scorers(column, texts, sample, encoding.n_labels, memory)
+                columns[source] = replace(column, scorer=whole)
+        return cls(replace(encoding, columns=tuple(columns)), by_fold)
+
+    def __call__(self, frame: Any, rows: Sample) -> Sample:
+        X = rows.X
+        for source, scorer in self.by_fold.items():
+            texts = _texts(frame, self.encoding.inputs[source])
+            place = self.encoding.sources.index(source)
+            units = texts.keys[texts.codes] if rows.groups is None else rows.groups
+            X = np.hstack([X[:, :place], scorer(texts, units % STACKING.folds), X[:, place:]])
+        return replace(rows, X=X)
+
+
+def _texts(frame: Any, name: str) -> Texts:
+    return Texts.of(labels_of(name, columns_of(frame)[name]))
+
+
+def _scorers(
+    column: Text, texts: Texts, sample: Sample, n_labels: int, memory: int
+) -> tuple[Scorer, Scorer]:
+    """The models that each left out a fold, and the one that learned from every row."""
+    with_pieces = bool(np.median(texts.lengths) < STACKING.short_text)
+    chosen = _affordable_rows(texts, sample, with_pieces, memory)
+    if not len(chosen):
+        raise InputError(f"sample_weight is zero for every row with text in {column.name!r}")
+    rows, codes, is_earlier = sample[chosen], texts.codes[chosen], _is_earlier(sample)[chosen]
+    known, first, owners, _ = np.unique_all(texts.keys[codes])
+    Y = _targets(rows)
+    counts = terms.term_counts(texts.distinct.gather(codes[first]), with_pieces)
+    most = min(STACKING.most_terms, STACKING.most_weights // Y.shape[1])
+    buckets, rarities = terms.commonest_terms(counts, most)
+    words = terms.tf_idf(counts, buckets, rarities)
+    units = known[_originals(words)]
+    if rows.groups is not None:
+        units = _by_group(units, first, owners, rows.groups)
+    folds = units % STACKING.folds
+
+    design = scipy.sparse.hstack([words[owners], _broken_lines(rows.X, n_labels)], format="csr")
+    ridge = _Ridge(design, Y, rows.weights * len(known) / rows.weights.sum())
+    weights = ridge.cross_fitted(folds[owners], is_earlier)[:, : len(buckets)]
+    scores = np.array([words @ each for each in weights])
+    intercepts = -scores.mean(axis=1)
+    known_scores = scores[folds, np.arange(len(known))] + intercepts[folds]
+    scorer = partial(Scorer, with_pieces, buckets, rarities, known=known, known_scores=known_scores)
+    return scorer(weights[:-1], intercepts[:-1]), scorer(weights[-1:].copy(), intercepts[-1:])
+
+
+def _affordable_rows(texts: Texts, sample: Sample, with_pieces: bool, memory: int) -> Indices:
+    """Rows with a text and a weight, in an order that is random, and owes nothing to theirs."""
+    keys = texts.keys[texts.codes]
+    order = np.lexsort([sample.Y[:, 0], keys])
+    order = order[(keys[order] != 0) & (sample.weights[order] > 0)]
+    density = STACKING.word_terms + (STACKING.piece_terms if with_pieces else 0)
+    entries = density * texts.lengths[texts.codes[order]] + 2 * sample.X.shape[1]
+    share = min(STACKING.most_entries, memory / STACKING.entry_bytes) / max(entries.sum(), 1)
+    return spread(order, int(share * len(order)) + 1)
+
+
+def _is_earlier(sample: Sample) -> Mask:
+    """The rows that a fit which is judged on the latest ones may learn from."""
+    is_earlier = sample.weights > 0
+    if sample.time is not None:
+        is_earlier[is_earlier] = Split(sample.weighted()).forward()[0]
+    return is_earlier
+
+
+def _originals(words: Sparse) -> Indices:
+    """For each text, the first of its few near copies, which share its rarest shared term."""
+    n_texts, n_terms = words.shape
+    frequencies = np.bincount(words.indices, minlength=n_terms)
+    telling = np.flatnonzero((frequencies > 1) & (frequencies <= STACKING.most_copies))
+    holders = words[:, telling[np.argsort(frequencies[telling], kind="stable")]].tocoo()
+    signatures = len(telling) + np.arange(n_texts)
+    np.minimum.at(signatures, holders.row, holders.col)
+    _, first, owners, _ = np.unique_all(signatures)
+    cosines = words.multiply(words[first[owners]]).sum(axis=1)
+    are_alike = cosines > STACKING.likeness * words.multiply(words).sum(axis=1)
+    return np.where(are_alike, first[owners], np.arange(n_texts))
+
+
+def _by_group(units: Indices, first: Indices, owners: Indices, groups: Indices) -> Indices:
+    """Each text's group in place of its unit, unless several groups share the text.
+
+    Were equal texts in different folds, each one's score would give away the other's target.
+    """
+    is_shared = np.bincount(owners, groups != groups[first][owners]) > 0
+    return np.where(is_shared, units, groups[first])
+
+
+def _targets(rows: Sample) -> Matrix:
+    """Standardised, with slips pulled in: those are found only later, by the fit."""
+    low = np.quantile(rows.Y, STACKING.tail, axis=0, method="higher")
+    high = np.quantile(rows.Y, 1 - STACKING.tail, axis=0, method="lower")
+    reach = np.where(high > low, high - low, np.inf)
+    Y = rows.Y.clip(low - reach, high + reach)
+    Y = (Y - rows.mean(Y)) * (np.ptp(Y, axis=0) > 0)
+    if Y.shape[1] > STACKING.most_scores:
+        Y = Y @ np.linalg.eigh(Y.T @ Y)[1][:, -STACKING.most_scores :]
+    deviations = np.sqrt(rows.mean(Y**2))
+    return np.asarray(Y / np.where(deviations > 0, deviations, 1))
+
+
+def _broken_lines(X: Matrix, n_labels: int) -> Sparse:
+    """A basis for a broken line in each number and for each label's levels, in rows of length 1."""
+    parts, rows = [], np.tile(np.arange(len(X)), 2)
+    for index, values in enumerate(X.T):
+        is_label = index >= X.shape[1] - n_labels
+        knots = np.unique(
+            values if is_label else np.quantile(values, np.linspace(0, 1, STACKING.knots))
+        )
+        below, share = np.divmod(np.interp(values, knots, np.arange(len(knots))), 1)
+        heights = (np.concatenate([1 - share, share]) / np.sqrt(X.shape[1])).astype(np.float32)
+        columns = np.concatenate([below, below + 1]).astype(int)
+        parts.append(scipy.sparse.csr_array((heights, (rows, columns))))
+    return scipy.sparse.hstack(parts, format="csr")
+
+
+@dataclass(frozen=True)
+class _Ridge:
+    design: Sparse
+    Y: Matrix
+    weights: Vector
+
+    def cross_fitted(self, folds: Indices, may_teach: Mask) -> Matrix:
+        """Coefficients without each fold and then with every row, at the α that suits the folds."""
+        teachers = [may_teach & (folds != fold) for fold in range(STACKING.folds)]
+        least, chosen, best = np.inf, 0.0, []
+        for alpha in STACKING.alphas:
+            fits = list(threaded_map(partial(self.solve, alpha), teachers))
+            predicted = np.array([self.design @ fit for fit in fits])[folds, np.arange(len(folds))]
+            error = self._unexplained(predicted, self.weights * may_teach)
+            if error >= (1 - STACKING.least_gain) * least:
+                break
+            least, chosen, best = error, alpha, fits
+        return np.array([*best, self.solve(chosen, self.weights > 0)])
+
+    def _unexplained(self, predicted: Matrix, weights: Vector) -> float:
+        """The error at the predictions' best scale, since the kernel will rescale them."""
+        agreement, size = np.maximum(weights @ (predicted * self.Y), 0), weights @ predicted**2
+        return float(np.sum(weights @ self.Y**2 - agreement**2 / np.where(size > 0, size, 1)))
+
+    def solve(self, alpha: float, rows: Mask) -> Matrix:
+        """By conjugate gradients on the dual system, for all the targets at once."""
+        roots = np.sqrt(self.weights[rows]).astype(np.float32)[:, None]
+        design, right = self.design[rows], roots * self.Y[rows].astype(np.float32)
+
+        def coefficients(dual: Vector) -> Matrix:
+            return np.asarray(design.T @ (roots * dual.reshape(right.shape)))
+
+        def product(dual: Vector) -> Vector:
+            return np.asarray((roots * (design @ coefficients(dual))).ravel() + alpha * dual)
+
+        system = scipy.sparse.linalg.LinearOperator((right.size,) * 2, product, dtype=np.float32)
+        dual, _ = scipy.sparse.linalg.cg(
+            system, right.ravel(), rtol=STACKING.tolerance, maxiter=STACKING.most_steps
+        )
+        return coefficients(dual)
