@@ -165,9 +165,9 @@ def test_no_score_knows_its_own_units_targets(partner, monkeypatch):
     roles = {"group": {"groups": rows // 2}, "time": {"time": -rows}}.get(partner, {})
     changed = rows < {"self": 1, "time": 20}.get(partner, 2)
     X = pl.DataFrame({"note": notes})
-    # Swapping keeps the mean and the spread, which are all that the rows give to their own scores.
+    # Either change keeps the spread, which is all that the rows give to their own scores.
     other = y.copy()
-    other[changed] = y[changed][::-1] if changed.sum() > 1 else 2 * y.mean() - y[0]
+    other[changed] = y[changed][::-1] if partner == "time" else 2 * y.mean() - y[changed]
     before, after = _scores(X, y, **roles), _scores(X, other, **roles)
     moved = np.abs(after - before)
     if partner == "time":

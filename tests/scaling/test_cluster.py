@@ -101,6 +101,18 @@ def test_columns_cut_elsewhere_are_matched_by_position(client):
     assert_same(stated().fit(spread(X), spread(Y, (N,)), weights), expected)
 
 
+def test_text_is_read_on_the_workers_as_in_a_stream(client):
+    words = np.array([f"{a}o{b}a" for a in "bdklmnrst" for b in "bdklmnrst"])
+    chosen = np.random.default_rng(0).integers(len(words), size=(1500, 2))
+    frame = pd.DataFrame({"note": list(map(" ".join, words[chosen])), "y": chosen[:, 0] % 2})
+    frame.loc[:400, "note"] = None  # The first partition has no text at all.
+    table = dd.from_pandas(frame, npartitions=4)
+    model = stated(solver="nystrom", max_memory="8MB").fit(table, "y")
+    expected = stated(solver="nystrom", max_memory="8MB").fit(pl.from_pandas(frame).lazy(), "y")
+    assert_allclose(model.predict(table).compute(), expected.predict(frame), atol=1e-5)
+    assert model.score(frame[401:], frame["y"][401:]) > 0.8
+
+
 def test_a_frame_is_tuned_as_a_streamed_one_is(client):
     frame = FRAME.assign(weight=np.arange(N) % 3, group=np.arange(N) // 10)
     roles = {"y": "y", "sample_weight": "weight", "groups": "group"}

@@ -45,7 +45,7 @@ def term_counts(texts: pl.Series, with_pieces: bool) -> Sparse:
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), tokens.list.len().to_numpy())
     tokens = tokens.explode()
     # Only the distinct words pass through Python, which makes this several times as fast.
-    distinct = tokens.unique()
+    distinct = tokens.unique().sort()  # In a fixed order, so that sums round alike each time.
     codes = tokens.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int32)
     words = distinct.to_list()
     hashes = np.array([murmurhash3_32(word, positive=True) for word in words], np.uint64)[codes]

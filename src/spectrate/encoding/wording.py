@@ -21,7 +21,7 @@ _DIGIT = re.compile("[0-9]")
 class Wording:
     examples: int = 300  # So many values show what a column is made of,
     characters: int = 400  # and so much of each.
-    unevenness: float = 1.2  # Of the letters: 1 in random codes, and 1.5 to 2 in languages.
+    vowels: float = 0.31  # Their share is 0.23 in random letters, and about 0.4 in languages.
     fewest_texts: int = 30  # Each of fewer can be learned as a level, whatever it says.
     rows_per_level: float = 5.0  # With fewer, a level has more to learn from others like it.
     phrase_words: float = 1.5  # Codes of letters seldom have a second word,
@@ -67,9 +67,7 @@ def _mean_length(values: Sequence[tuple[str, ...]]) -> float:
 
 
 def _are_random_letters(values: Sequence[tuple[str, ...]]) -> bool:
-    """By the index of coincidence (Friedman, 1922). A prefix that all share counts once."""
+    """Whether the letters are Latin and cannot be spoken. A prefix that all share counts once."""
     text = " ".join(word for words in values for word in words)
     letters = "".join(set(re.findall("[a-z]+", text)))
-    counts = np.array(list(Counter(letters).values()))
-    coincidences, pairs = counts @ (counts - 1), len(letters) * (len(letters) - 1)
-    return text.isascii() and bool(len(counts) * coincidences <= WORDING.unevenness * pairs)
+    return text.isascii() and sum(map(letters.count, "aeiouy")) < WORDING.vowels * len(letters)
