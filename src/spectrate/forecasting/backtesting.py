@@ -76,8 +76,8 @@ def backtest(
     >>> X = rng.uniform(-2, 2, (600, 2))
     >>> y = np.sin(X[:, 0]) * X[:, 1] + 0.2 * rng.normal(size=600)
     >>> check = sr.backtest(X, y, pilot=100, estimator=sr.AutoKernelRidge("rbf", 2.0))
-    >>> [(outcome.rows, outcome.agrees) for outcome in check.compared()]
-    [(200, True), (400, True)]
+    >>> [rows for rows, expected, actual in check.compared("rmse")]
+    [200, 400]
     """
     settings, backend = settings_of(estimator)
     inputs = distinct_rows(read_pilot(settings, X, y, groups, time))
