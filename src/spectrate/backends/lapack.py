@@ -6,7 +6,8 @@ factoring a large one panel by panel, so that Ctrl-C is heard in between.
 """
 
 import ctypes
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from spectrate.threads import interruptibly, spans
 
 MAX_ROWS = 46_340  # The square of anything larger overflows LAPACK's 32-bit indices.
 _PANEL_OPERATIONS = 6e10
+_SMALL_PANEL = 80  # OpenBLAS inverts a few hundred rows a third faster so than in one call.
 _BLAS = {"syrk", "trmm", "trsm", "trsv"}
 # SciPy can be built with 64-bit integers in this interface.
 _BUILD = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
@@ -34,23 +36,29 @@ def _routine(name: str, n_arguments: int) -> Any:
 
 def _call(name: str, *arguments: bytes | int | float | Matrix) -> int:
     """Call a routine, passing each array as its address and its stride. Returns `info`."""
-    single = any(isinstance(a, np.ndarray) and a.dtype == np.float32 for a in arguments)
-    real, info = ctypes.c_float if single else ctypes.c_double, _INTEGER(0)
+    last: Any = arguments[-1]  # Every routine here ends with an array.
+    single, info = last.itemsize == 4, _INTEGER(0)
     passed: list[Any] = []
     for argument in arguments:
-        if isinstance(argument, np.ndarray):
+        if isinstance(argument, bytes):
+            passed.append(argument)
+        elif isinstance(argument, np.ndarray):
             stride = argument.strides[-1] // argument.itemsize
             leading = max(stride, len(argument)) if argument.ndim == 2 else 1
-            passed += [argument.ctypes.data, ctypes.byref(_INTEGER(leading))]
-        elif isinstance(argument, bytes):
-            passed.append(argument)
+            passed += [argument.ctypes.data, _reference(_INTEGER, leading)]
         else:
-            kind = real if isinstance(argument, float) else _INTEGER
-            passed.append(ctypes.byref(kind(argument)))
+            real = ctypes.c_float if single else ctypes.c_double
+            passed.append(_reference(real if isinstance(argument, float) else _INTEGER, argument))
     if name not in _BLAS:
         passed.append(ctypes.byref(info))
     _routine(("s" if single else "d") + name, len(passed))(*passed)
     return int(info.value)
+
+
+@lru_cache(4096)
+def _reference(kind: Any, value: float) -> Any:
+    """A pointer to a number, which a routine only reads."""
+    return ctypes.byref(kind(value))
 
 
 def _panels(n: int) -> list[slice]:
@@ -72,7 +80,11 @@ def cholesky(matrix: Matrix) -> bool:
 
 def invert_factor(factor: Matrix) -> None:
     """Overwrite L with L⁻¹."""
-    for panel in progress(_panels(len(factor))[::-1], "Leaving rows out"):
+    _invert_by_panels(factor, progress(_panels(len(factor))[::-1], "Leaving rows out"))
+
+
+def _invert_by_panels(factor: Matrix, panels_from_last: Iterable[slice]) -> None:
+    for panel in panels_from_last:
         corner, below = factor[panel, panel], factor[panel.stop :, panel]
         _call("trtri", b"L", b"N", len(corner), corner)
         if len(below):
@@ -83,7 +95,8 @@ def invert_factor(factor: Matrix) -> None:
 
 def invert_from_factor(factor: Matrix) -> None:
     """Overwrite L with the lower triangle of (LLᵀ)⁻¹."""
-    _call("potri", b"L", len(factor), factor)
+    _invert_by_panels(factor, spans(len(factor), _SMALL_PANEL)[::-1])
+    _call("lauum", b"L", len(factor), factor)
 
 
 def solve_with_factor(factor: Matrix, right: Matrix) -> Matrix:

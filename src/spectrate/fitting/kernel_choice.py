@@ -12,11 +12,8 @@ from spectrate.kernels.families import Lookup
 from spectrate.kernels.profiles import PROFILES, Profile
 from spectrate.kernels.stated import NAMED, Shape, stated_kernel
 from spectrate.learning.choice import Learned, learn_kernel
-from spectrate.learning.comparison import Judge, best_stated, centre_of, trial_length_scales
+from spectrate.learning.comparison import Conditions, best_stated, centre_of, trial_length_scales
 from spectrate.rows.sample import Sample
-
-# Outside these limits one length scale is picked for all columns, and nothing more is learned.
-_FEWEST_ROWS, _MOST_COLUMNS = 24, 1024
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,11 @@ class Choice:
 
 
 def choose_kernel(
-    settings: Settings, inputs: Inputs, sample: Sample, judge: Judge, rng: np.random.Generator
+    settings: Settings,
+    inputs: Inputs,
+    sample: Sample,
+    conditions: Conditions,
+    rng: np.random.Generator,
 ) -> Choice:
     if inputs.matrix is not None:
         return Choice(Lookup(inputs.matrix))
@@ -37,16 +38,15 @@ def choose_kernel(
     scale, n_labels = settings.length_scale, inputs.n_labels
     if shape is not None and not settings.chooses_kernel:
         return _as_stated(shape, 1.0 if scale is None else scale, sample, n_labels)
-    learnable = len(sample) >= _FEWEST_ROWS and sample.X.shape[1] <= _MOST_COLUMNS
-    if scale is None and learnable and (shape is None or isinstance(shape, Profile)):
-        learned = learn_kernel(sample, n_labels, shape, judge, rng)
+    if scale is None and (shape is None or isinstance(shape, Profile)):
+        learned = learn_kernel(sample, n_labels, shape, conditions, rng)
         return Choice(learned.best.kernel, learned.best.length_scale, learned)
     if scale is None:
-        shapes = [shape or PROFILES["matern32"]]
-        scales = trial_length_scales(shapes[0], sample, n_labels)
+        assert shape is not None
+        shapes, scales = [shape], trial_length_scales(sample, n_labels)
     else:
         shapes, scales = list(PROFILES.values()), [scale]
-    return Choice(*best_stated(shapes, scales, sample, n_labels, judge, rng))
+    return Choice(*best_stated(shapes, scales, sample, n_labels, conditions, rng))
 
 
 def _as_stated(shape: Shape, scale: float | Matrix, sample: Sample, n_labels: int) -> Choice:

@@ -13,7 +13,7 @@ from spectrate.fitting.kernel_choice import choose_kernel
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Solving
 from spectrate.fitting.validation import validation_of
-from spectrate.learning.comparison import Judge
+from spectrate.learning.comparison import Conditions
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
@@ -47,8 +47,8 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     direct_plan(problem, settings.solver)  # Refuses before any work is done.
     inputs = _with_held_rows(inputs, rng) if settings.tunes or settings.validates else inputs
     sample, alphas = inputs.sample, settings.alphas(problem.n_targets)
-    judge = Judge(settings.fit_intercept, alphas, backend, memory)
-    choice = choose_kernel(settings, inputs, sample, judge, rng)
+    conditions = Conditions(settings.fit_intercept, alphas, backend, memory)
+    choice = choose_kernel(settings, inputs, sample, conditions, rng)
     kernel, learned = choice.kernel, choice.learned
 
     # The intercept would absorb the mean anyway; taking it out first saves its digits.
@@ -60,8 +60,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     if not kernel.is_trusted:
         system.require_positive_semidefinite(points.X)
     rows = inputs.rows and inputs.rows.mapped(to_points)
-    first_alpha = learned.best.alpha if learned else None
-    solving = Solving(settings, system, points, rows, first_alpha, rng)
+    solving = Solving(settings, system, points, rows, learned.best if learned else None, rng)
     solved = solving.run(replace(problem, width=points.X.shape[1], memory=memory))
 
     honest, validation = solved.left_out, None

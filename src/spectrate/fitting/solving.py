@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from spectrate.arrays import Vector
 from spectrate.fitting.settings import Settings
+from spectrate.learning.candidate import Candidate
 from spectrate.model.posterior import Posterior
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
@@ -44,7 +45,7 @@ class Solving:
     system: System
     sample: Sample
     rows: Rows | None
-    likeliest_alpha: float | None  # What learning the kernel suggests, if it was learned.
+    learned: Candidate | None  # Learning a kernel also suggests an α.
     rng: np.random.Generator
 
     @property
@@ -71,6 +72,8 @@ class Solving:
             if small
             else self._large(problem, float(alphas.min()))
         )
+        if small and self.learned and self.learned.has_firm_alpha and len(alphas) == 1:
+            return plan, solver, alphas  # Each trial of a search would cost as much as the fit.
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 
     def _large(self, problem: Problem, alpha: float) -> tuple[Plan, Solver]:
@@ -96,8 +99,8 @@ class Solving:
         n_targets = self.sample.Y.shape[1]
         if (stated := self.settings.alphas(n_targets)) is not None:
             return stated
-        if self.likeliest_alpha is not None and n_targets == 1:
-            return np.array([self.likeliest_alpha])
+        if self.learned is not None and n_targets == 1:
+            return np.array([self.learned.alpha])
         pilot = Direct(self.system, Split(self.sample).pilot(PILOT_ROWS, self.rng), spectral=True)
         return carried_alphas(pilot, self.total_weight)
 

@@ -9,9 +9,17 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.rows.sample import Sample
 
 N_SHAPES = 4
-_RANK_KNOTS = 33
-_ROWS_PER_LEVEL = 20
-_EFFECT_PRIOR_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Shaping:
+    rank_knots: int = 33
+    rows_per_level: int = 20  # With fewer, a level's effect gives away its own rows' targets.
+    gentle_gap: float = 0.25  # A gentle logarithm starts this share of the range beyond its end.
+    furthest: float = 1e12  # Deviations. Products of two such values stay finite in float32.
+
+
+SHAPING = Shaping()
 
 
 @dataclass(frozen=True)
@@ -36,10 +44,23 @@ class LevelEffects:
     effects: Vector
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Self:
-        codes, target = sample.X[:, column].astype(int), sample.Y[:, 0]
-        totals = np.bincount(codes, target - target.mean())
-        return cls(column, np.append(totals / (np.bincount(codes) + _EFFECT_PRIOR_ROWS), 0))
+    def learn(cls, sample: Sample, column: int) -> Self | None:
+        """Means shrunk as random effects are, or None if more of their spread is chance than not.
+
+        That is when they would fail to predict rows that they have not seen.
+        """
+        codes, target = sample.X[:, column].astype(int), sample.Y[:, 0].astype(float)
+        weights, target = sample.weights, target - sample.mean(target)
+        sizes, totals = np.bincount(codes, weights), np.bincount(codes, weights * target)
+        n_levels, means = np.count_nonzero(sizes), totals / np.where(sizes > 0, sizes, 1)
+        if not 3 <= n_levels <= len(sample) / SHAPING.rows_per_level:
+            return None
+        between = means @ totals / (n_levels - 1)
+        within = weights @ (target - means[codes]) ** 2 / (len(sample) - n_levels)
+        if between <= 2 * within:
+            return None
+        prior_size = sizes.sum() / n_levels * within / (between - within)
+        return cls(column, np.append(totals / np.where(sizes > 0, sizes + prior_size, 1), 0))
 
     def __call__(self, X: Matrix) -> Vector:
         return np.asarray(
@@ -53,6 +74,8 @@ class Warped:
 
     The shapes are the column itself, itself with both tails compressed, the logarithm of its
     distance from its short end, and its rank. A positive mixture of them is a monotone warp.
+    If they are learned as `gentle`, the middle two are logarithms from well beyond either end,
+    which are smooth enough for an exact function.
     """
 
     columns: Indices
@@ -65,20 +88,16 @@ class Warped:
     deviations: Matrix
 
     @classmethod
-    def learn(cls, sample: Sample, n_labels: int) -> Self:
+    def learn(cls, sample: Sample, n_labels: int, gentle: bool = False) -> Self:
         X, n_numbers = sample.X, sample.X.shape[1] - n_labels
         columns = np.flatnonzero(np.ptp(X[:, :n_numbers], axis=0) > 0)
-        effects = [
-            LevelEffects.learn(sample, column)
-            for column in range(n_numbers, X.shape[1])
-            if 2 <= X[:, column].max() < len(X) / _ROWS_PER_LEVEL and sample.Y.shape[1] == 1
-        ]
-        categories = tuple(effect for effect in effects if np.ptp(effect(X)) > 0)
+        labels = range(n_numbers, X.shape[1]) if sample.Y.shape[1] == 1 else ()
+        categories = tuple(filter(None, (LevelEffects.learn(sample, column) for column in labels)))
         ordered = np.sort(_numbers(X, columns, categories), axis=0)
         plain = cls(
             columns,
             categories,
-            *_origins_and_units(ordered),
+            *(_gentle_origins_and_units if gentle else _origins_and_units)(ordered),
             *_rank_table(ordered),
             means=np.zeros((N_SHAPES, 1, 1)),
             deviations=np.ones((N_SHAPES, 1, 1)),
@@ -102,6 +121,7 @@ class Warped:
             shapes[3, :, k] = np.interp(column, self.knots[k], self.ranks[k])
         shapes -= self.means
         shapes /= self.deviations
+        np.clip(shapes[0], -SHAPING.furthest, SHAPING.furthest, out=shapes[0])
         return shapes
 
 
@@ -124,10 +144,17 @@ def _origins_and_units(ordered: Matrix) -> tuple[Matrix, Matrix]:
     return np.array([median, median, end])[:, None], np.array([whole, spread, near])[:, None]
 
 
+def _gentle_origins_and_units(ordered: Matrix) -> tuple[Matrix, Matrix]:
+    least, most = ordered[[0, -1]]
+    gap = SHAPING.gentle_gap * (most - least)
+    origins, units = [least, least - gap, most + gap], [most - least, gap / 2, gap / 2]
+    return np.array(origins)[:, None], np.array(units)[:, None]
+
+
 def _rank_table(ordered: Matrix) -> tuple[Matrix, Matrix]:
     """Quantiles of each column, and the middle of the ranks that each one spans."""
     knots = np.ascontiguousarray(
-        ordered[np.linspace(0, len(ordered) - 1, _RANK_KNOTS, dtype=int)].T
+        ordered[np.linspace(0, len(ordered) - 1, SHAPING.rank_knots, dtype=int)].T
     )
     ranks = np.empty_like(knots)
     for k, column in enumerate(ordered.T):

@@ -1,20 +1,34 @@
 """Choosing a learned kernel on rows that it has not seen, and keeping its errors honest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spectrate.arrays import Mask, Matrix, Vector
 from spectrate.kernels.profiles import Profile
-from spectrate.learning.candidates import FULL, Candidate, ladder
-from spectrate.learning.comparison import Judge, row_losses
+from spectrate.learning.candidate import Candidate
+from spectrate.learning.comparison import Conditions, row_losses
+from spectrate.learning.ladder import Ladder, Rung
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
-from spectrate.threads import threaded_map
+from spectrate.threads import single_threaded_blas, threaded_map
 
-_CROSS_FITTED_ROWS = 600  # Up to here, one set of held rows is too small to judge by.
-_FOLDS = 3
-_PILOT_ROWS = 900
+
+@dataclass(frozen=True)
+class Choosing:
+    cross_fitted_rows: int = 600  # Up to here, one set of held rows is too small to judge by.
+    folds: int = 3
+    shortlist: float = 20.0  # Nats. A rung so far behind in evidence is not worth cross-fitting.
+    # Evidence favours a rich kernel, and folds, having fewer rows, a simple one. Both are heard.
+    fold_weight: float = 2.0
+
+    pilot_rows: int = 900
+    even_rows: int = 20  # For each column. With more a full metric is likely best, and else not.
+    most_leaning: float = 1.5  # Standard errors,
+    most_excess: float = 0.15  # and never more than this share of the error.
+
+
+CHOOSING = Choosing()
 
 
 @dataclass(frozen=True)
@@ -45,59 +59,75 @@ class Learned:
 
 
 def learn_kernel(
-    sample: Sample, n_labels: int, profile: Profile | None, judge: Judge, rng: np.random.Generator
+    sample: Sample,
+    n_labels: int,
+    profile: Profile | None,
+    conditions: Conditions,
+    rng: np.random.Generator,
 ) -> Learned:
     """Learn from all but the held rows and choose on those, or with few rows, cross-fit."""
-    if len(sample) <= _CROSS_FITTED_ROWS:
-        return _cross_fitted(sample, n_labels, profile, judge, rng)
-    candidates = list(ladder(sample[~sample.is_held], n_labels, profile, judge, rng))
-    pilot = Split(sample).pilot(_PILOT_ROWS, rng)
-    residuals = threaded_map(lambda c: judge.residuals(c.kernel, pilot, c.alpha), candidates)
-    losses = row_losses([rung[pilot.is_held] for rung in residuals], pilot[pilot.is_held])
-    return Learned(candidates[_choice(losses, _leaning(sample))])
+    ladder = Ladder(sample, n_labels, profile, conditions, rng)
+    with single_threaded_blas():  # The matrices are too small to share out.
+        if len(sample) <= CHOOSING.cross_fitted_rows:
+            return _cross_fitted(ladder)
+        return _on_held_rows(replace(ladder, sample=sample[~sample.is_held]), sample)
 
 
-def _cross_fitted(
-    sample: Sample, n_labels: int, profile: Profile | None, judge: Judge, rng: np.random.Generator
-) -> Learned:
-    held = Split(sample).folds(_FOLDS, rng)
-    left_out = [np.zeros(len(sample), bool), *held]
+def _cross_fitted(ladder: Ladder) -> Learned:
+    sample, rungs = ladder.sample, _shortlist(ladder)
 
-    def climb(task: tuple[Mask, np.random.Generator]) -> list[Candidate]:
-        rows, own_rng = task
-        return list(ladder(sample[~rows], n_labels, profile, judge, own_rng))
+    def residuals_on(task: tuple[Mask, np.random.Generator]) -> list[Matrix]:
+        fold, rng = task
+        if rungs == [Rung.SMOOTH]:  # With no rival, a head start is unfair to none.
+            candidates = [ladder.smooth_without(fold)]
+        else:
+            candidates = list(map(replace(ladder, sample=sample[~fold], rng=rng).candidate, rungs))
+        return [_residuals(ladder, candidate, sample)[fold] for candidate in candidates]
 
-    def score(task: tuple[Mask, list[Candidate]]) -> list[Matrix]:
-        rows, candidates = task
-        return [judge.residuals(c.kernel, sample, c.alpha)[rows] for c in candidates]
-
-    # Each ladder has its own generator, so that the order of the threads changes nothing.
-    whole, *ladders = threaded_map(
-        climb, list(zip(left_out, rng.spawn(len(left_out)), strict=True))
+    folds = Split(sample).folds(CHOOSING.folds, ladder.rng)
+    # Each fold has its own generator, so that the order of the threads changes nothing.
+    tasks = list(zip(folds, ladder.rng.spawn(len(folds)), strict=True))
+    residuals = np.zeros((len(rungs), *sample.Y.shape))
+    for fold, found in zip(folds, threaded_map(residuals_on, tasks), strict=True):
+        residuals[:, fold] = found
+    errors = row_losses(list(residuals), sample).mean(axis=1) + np.finfo(float).tiny
+    misfits = CHOOSING.fold_weight * len(sample) / 2 * np.log(errors)
+    best = int(np.argmin(misfits + list(map(ladder.surprise, rungs))))
+    return Learned(
+        ladder.candidate(rungs[best]), residuals[best], sample.mean(residuals[best] ** 2)
     )
-    by_fold = threaded_map(score, list(zip(held, ladders, strict=True)))
-    residuals = np.zeros((min(map(len, ladders)), *sample.Y.shape))
-    for rows, scores in zip(held, by_fold, strict=True):
-        residuals[:, rows] = scores[: len(residuals)]
-    chosen = _choice(row_losses(list(residuals), sample), min(_leaning(sample), 0))
-    best = whole[min(chosen, len(whole) - 1)]
-    return Learned(best, residuals[chosen], sample.mean(residuals[chosen] ** 2))
 
 
-def _leaning(sample: Sample) -> float:
-    """How many standard errors it takes to refuse the full metric or, if negative, the simplest.
+def _shortlist(ladder: Ladder) -> list[Rung]:
+    """The simplest rung may be further behind, as a heavy tail can fool the others' evidence."""
+    rungs = ladder.rungs()
+    least = min(map(ladder.surprise, rungs))
+    margins = [max(ladder.decisive, CHOOSING.shortlist)] + [CHOOSING.shortlist] * (len(rungs) - 1)
+    return [
+        r for r, margin in zip(rungs, margins, strict=True) if ladder.surprise(r) <= least + margin
+    ]
 
-    The more rows there are for each column, the less a rich kernel overfits.
-    """
-    return float(np.clip(np.log2(len(sample) / (20 * sample.X.shape[1])), -1.5, 1.5))
+
+def _residuals(ladder: Ladder, candidate: Candidate, pilot: Sample) -> Matrix:
+    kernel, alpha = candidate.kernel, candidate.alpha
+    return ladder.conditions.residuals(kernel, pilot, alpha, candidate.has_firm_alpha)
 
 
-def _choice(losses: Matrix, leaning: float) -> int:
-    """The kernel that `leaning` favours, unless another is clearly better."""
-    best, favoured = int(losses.mean(axis=1).argmin()), FULL if leaning > 0 else 0
+def _on_held_rows(ladder: Ladder, sample: Sample) -> Learned:
+    """The rung that the rows for each column favour, unless another is clearly better."""
+    surplus = np.log2(len(sample) / sample.X.shape[1] / CHOOSING.even_rows)
+    rungs = [r for r in ladder.rungs() if r is not Rung.SHARED or surplus < CHOOSING.most_leaning]
+    candidates = list(map(ladder.candidate, rungs))
+    pilot = Split(sample).pilot(CHOOSING.pilot_rows, ladder.rng)
+    residuals = threaded_map(lambda c: _residuals(ladder, c, pilot)[pilot.is_held], candidates)
+    losses = row_losses(list(residuals), pilot[pilot.is_held])
+    best = int(losses.mean(axis=1).argmin())
+    wanted = Rung.FULL if surplus > 0 else Rung.SHARED
+    favoured = rungs.index(wanted) if wanted in rungs else best
     excess = losses[favoured] - losses[best]
-    allowed = min(abs(leaning) * excess.std() / np.sqrt(len(excess)), 0.15 * losses[best].mean())
-    return favoured if excess.mean() <= allowed else best
+    leaning = min(abs(surplus), CHOOSING.most_leaning) * excess.std() / np.sqrt(len(excess))
+    allowed = min(leaning, CHOOSING.most_excess * losses[best].mean())
+    return Learned(candidates[favoured if excess.mean() <= allowed else best])
 
 
 def _optimism(judged: Sample, residuals: Matrix, expected: float) -> float:

@@ -20,7 +20,7 @@ _MULTIPLES = (1.0, 2.0, 4.0, 0.5, 16.0, 0.25)
 
 
 @dataclass(frozen=True)
-class Judge:
+class Conditions:
     """What every kernel is fitted with. `alpha` is the user's, or None if it is being tuned."""
 
     intercept: bool
@@ -28,8 +28,10 @@ class Judge:
     backend: Backend
     memory: int
 
-    def residuals(self, kernel: Kernel, pilot: Sample, guess: float | None = None) -> Matrix:
-        """The pilot's left-out residuals, at the stated α or the best that is found."""
+    def residuals(
+        self, kernel: Kernel, pilot: Sample, guess: float | None = None, is_firm: bool = False
+    ) -> Matrix:
+        """The pilot's left-out residuals: at the stated α, a firm `guess`, or the best found."""
         system, n_targets = System(kernel, self.intercept, self.backend), pilot.Y.shape[1]
         scans = self.alpha is None and guess is None
         solver = Direct(system, pilot.embedded(kernel.embed), spectral=scans or n_targets > 2)
@@ -37,6 +39,8 @@ class Judge:
             alphas = self.alpha
         elif guess is None:
             alphas = best_alphas_anywhere(solver)
+        elif is_firm and n_targets == 1:
+            alphas = np.array([guess])
         else:
             alphas = best_alphas(solver, np.full(n_targets, guess), tolerance=0.02)
         return solver.left_out(alphas).residuals
@@ -54,7 +58,7 @@ def best_stated(
     length_scales: Sequence[float | Matrix],
     sample: Sample,
     n_labels: int,
-    judge: Judge,
+    conditions: Conditions,
     rng: np.random.Generator,
 ) -> tuple[Kernel, float | Matrix]:
     """The best kernel of any of these shapes and scales, on centred features, and its scale."""
@@ -64,27 +68,29 @@ def best_stated(
         # Without an intercept, moving the origin would change what a dot product can fit.
         (
             stated_kernel(
-                shape, scale, centre * (judge.intercept or isinstance(shape, Profile)), n_labels
+                shape,
+                scale,
+                centre * (conditions.intercept or isinstance(shape, Profile)),
+                n_labels,
             ),
             scale,
         )
         for scale in length_scales
         for shape in shapes
     ]
-    losses = row_losses([judge.residuals(kernel, pilot) for kernel, _ in choices], pilot)
+    losses = row_losses([conditions.residuals(kernel, pilot) for kernel, _ in choices], pilot)
     return choices[int(losses.mean(axis=1).argmin())]
 
 
-def trial_length_scales(shape: Shape, sample: Sample, n_labels: int) -> list[float | Matrix]:
+def trial_length_scales(sample: Sample, n_labels: int) -> list[float | Matrix]:
     """Multiples of the typical distance between rows, with columns standardised and as they are."""
     numbers = sample.X[:, : sample.X.shape[1] - n_labels]
     varies = np.append(np.ptp(numbers, axis=0) > 0, np.ones(n_labels, bool))
     deviations = np.append(numbers.std(axis=0), np.ones(n_labels))
-    manhattan = isinstance(shape, Profile) and shape.distance == "manhattan"
-    order, units = 1 if manhattan else 2, [np.where(varies, deviations, np.inf)]
+    units = [np.where(varies, deviations, np.inf)]
     if len(varies) > len(numbers) / 2:  # So many columns are often of one kind, in one unit.
         units.append(np.where(varies, 1, np.inf))
-    typical = [np.linalg.norm(deviations / unit, order) or 1.0 for unit in units]
+    typical = [np.linalg.norm(deviations / unit) or 1.0 for unit in units]
     return [m * size * unit for size, unit in zip(typical, units, strict=True) for m in _MULTIPLES]
 
 

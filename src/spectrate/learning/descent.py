@@ -1,123 +1,130 @@
-"""Fitting a kernel's parameters by Adam on the likelihood of small blocks of rows.
+"""Fitting a kernel's parameters by Adam (Kingma and Ba, 2015) on small blocks of rows.
 
-Every step draws fresh blocks, so all rows have their say at the cost of a few hundred. Half of a
-block is one row's nearest neighbours: it shows the kernel at the spacing of the whole sample.
+Every step draws fresh blocks, so all rows have their say at the cost of a few hundred. Most of a
+block is one row's nearest neighbours: it shows the kernel at the spacing of the whole sample
+(Chen, Zheng, Al Kontar and Raskutti, Stochastic gradient descent in correlated settings, 2020).
 """
 
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix
-from spectrate.backends import Backend
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.kernels.families import place
-from spectrate.learning.likelihood import likelihood_gradient
-from spectrate.learning.metric import Family, Member, Parameters
+from spectrate.learning.candidate import Estimate
+from spectrate.learning.likelihood import Block, BlockFit, Likelihood
 from spectrate.progress import progress
-from spectrate.rows.sample import Sample
-from spectrate.threads import single_threaded_blas, threaded_map
-
-_RATE = 0.3
-_MOMENTUM, _MEMORY = 0.75, 0.96
-_MOST_TARGETS = 16
-_STEPS_PER_SURVEY = 8  # How long one embedding of all rows serves to find neighbours.
-# For each kind of parameter: its share of the step, and the deviation of its prior about zero.
-_KINDS = {
-    "noise": (1.0, np.inf),
-    "group": (1.0, np.inf),
-    "variance": (1.0, np.inf),
-    "smoothness": (1.0, 5.0),
-    "scale": (1.0, np.inf),
-    "units": (1.0, 2.0),
-    "warp": (0.6, 5.0),
-    "column_scales": (1.0, 1.5),
-    "column_warps": (0.6, 1.0),
-    "mixing": (0.1, 0.3),
-}
+from spectrate.threads import threaded_map
 
 
 @dataclass(frozen=True)
-class Stage:
-    """`steps` steps on blocks that grow from sizes[0] to sizes[1] rows, sparing `frozen`."""
+class Pace:
+    rate: float = 0.27  # In a logarithm, the most that one step moves.
+    momentum: float = 0.78
+    memory: float = 0.96  # Of the gradient's size. It is short, as there are few steps.
+    steps_per_round: int = 8  # How long one embedding of all rows serves to find neighbours.
+    least_gain: float = 0.012  # In nats a row. Two rounds that gain less end the climb.
+    cooling: tuple[float, float] = (0.85, 0.1)  # The rate's share, first and last, as it settles.
+    whole_block: float = 1.3  # One block of this many times the rows is no more work than two.
+    most_targets: int = 16  # More would cost as much as the factorisation.
+    remembered_blocks: int = 16
 
-    steps: int
-    sizes: tuple[int, int]
-    frozen: frozenset[str] = frozenset()
-    local: bool = False
+
+PACE = Pace()
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """Their size, and for each of a step's blocks the share that is one row's neighbours.
+
+    There are two whatever the number of threads, so that results do not depend on it.
+    """
+
+    rows: float
+    near: tuple[float, float]
+
+
 class Descent:
-    """Rows to learn from: their columns' `shapes`, and a `sample` whose X is their labels."""
+    """A search under way in a family. `recent` are the fits of its latest blocks."""
 
-    family: Family
-    shapes: Matrix
-    sample: Sample
-    intercept: bool
-    backend: Backend
-    rng: np.random.Generator
+    def __init__(self, start: Estimate, likelihood: Likelihood, rng: np.random.Generator) -> None:
+        self.family, self.likelihood, self.rng = start.family, likelihood, rng
+        self.vector = self.family.flat(start.parameters)
+        self.recent: deque[BlockFit] = deque(maxlen=PACE.remembered_blocks)
+        self._mean, self._square, self._steps = 0 * self.vector, 0 * self.vector, 0
 
-    def run(self, parameters: Parameters, stage: Stage) -> Parameters:
-        adam = _Adam(parameters, stage.frozen, len(self.sample))
-        sizes = np.geomspace(*stage.sizes, stage.steps).astype(int)
-        points = None
-        with single_threaded_blas():
-            for step in progress(range(stage.steps), "Learning the kernel"):
-                member = self.family.at(adam.parameters, np.float32)
-                if stage.local and sizes[step] < len(self.sample) and step % _STEPS_PER_SURVEY == 0:
-                    points = place(self.shapes, self.sample.X, member.maps)
-                blocks = self._blocks(sizes[step], member, points)
-                gradients = self._gradients(member, adam.parameters, blocks)
-                adam.step(gradients, _RATE * min(1, 0.1 + 1.5 * (1 - step / stage.steps)))
-        return adam.parameters
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.family, self.family.named(self.vector))
 
-    def _blocks(self, size: int, member: Member, points: Matrix | None) -> list[Indices]:
-        """Always two, whatever the number of threads, so that results do not depend on it."""
-        n = len(self.sample)
-        if 1.3 * size >= n:  # One block of all rows is then no more work than two.
-            return [np.arange(n)]
-        blocks: list[Indices] = [self.rng.choice(n, size, replace=False) for _ in range(2)]
-        if points is None:
-            return blocks
-        closeness = self.backend.block(member.terms, points[[b[0] for b in blocks]], points)
-        nearest = np.argpartition(-closeness, size // 2, axis=1)[:, : size // 2]
-        return [
-            np.concatenate([near, block[~np.isin(block, near, kind="table")]])[:size]
-            for near, block in zip(nearest, blocks, strict=True)
+    def climb(self, blocks: Blocks, most_rounds: int) -> None:
+        """Take full steps until the likelihood stops improving.
+
+        Every round begins on the same blocks, so that its loss can be compared with the others'.
+        """
+        losses: list[float] = []
+        yardstick = None
+        for _ in progress(range(most_rounds), "Learning the kernel"):
+            first, *others = self._draw([blocks] * PACE.steps_per_round)
+            yardstick = yardstick or first
+            losses.append(self._step(yardstick, PACE.rate))
+            if len(losses) > 2 and losses[-3] - losses[-1] < PACE.least_gain:
+                return
+            for drawn in others:
+                self._step(drawn, PACE.rate)
+
+    def settle(self, first: Blocks, last_rows: float, steps: int) -> None:
+        """Take ever smaller steps on ever larger blocks, to shake off the blocks' randomness."""
+        sizes = np.geomspace(first.rows, last_rows, steps)
+        drawn = self._draw([Blocks(rows, first.near) for rows in sizes])
+        for blocks, share in zip(drawn, np.linspace(*PACE.cooling, steps), strict=True):
+            self._step(blocks, share * PACE.rate)
+
+    def _step(self, blocks: list[Block], rate: float) -> float:
+        """Returns the loss before the step."""
+        family = self.family
+        kernel = family.at(self.estimate.parameters, np.float32)
+        fits = list(threaded_map(partial(self.likelihood, kernel), blocks))
+        self.recent.extend(fits)
+        gradient = family.penalty(self.vector)[1] / len(family.rows)
+        gradient += sum(fit.gradient for fit in fits) / len(fits)
+        self._steps += 1
+        self._mean += (1 - PACE.momentum) * (gradient - self._mean)
+        self._square += (1 - PACE.memory) * (gradient**2 - self._square)
+        mean = self._mean / (1 - PACE.momentum**self._steps)
+        size = np.sqrt(self._square / (1 - PACE.memory**self._steps))
+        self.vector = self.vector - rate * family.paces * mean / (size + 1e-7)
+        return sum(fit.loss for fit in fits) / len(fits)
+
+    def _draw(self, steps: list[Blocks]) -> list[list[Block]]:
+        """The blocks of several steps, with neighbours under the present kernel."""
+        rows = self.family.rows
+        sizes = [int(step.rows * rows.narrowness) for step in steps]
+        n_parted = sum(PACE.whole_block * size < len(rows) for size in sizes)  # Sizes only grow.
+        closeness: Iterator[Vector] = iter(self._closeness(2 * n_parted) if n_parted else [])
+        parted = [
+            [self._block(self._around(next(closeness), near, size)) for near in step.near]
+            for step, size in zip(steps[:n_parted], sizes, strict=False)
         ]
+        return parted + [[self._block(np.arange(len(rows)))] for _ in steps[n_parted:]]
 
-    def _gradients(
-        self, member: Member, parameters: Parameters, blocks: list[Indices]
-    ) -> list[Parameters]:
-        targets = self.rng.permutation(self.sample.Y.shape[1])[:_MOST_TARGETS]
+    def _closeness(self, count: int) -> Matrix:
+        """The radial terms' values between `count` random rows and all rows."""
+        rows, kernel = self.family.rows, self.family.at(self.estimate.parameters, np.float32)
+        radial = tuple(term for term in kernel.terms if term.is_radial)
+        points = place(rows.shapes, rows.sample.X, kernel.maps[: len(radial)])
+        return self.likelihood.backend.block(radial, self.rng.choice(points, count), points)
 
-        def on_block(rows: Indices) -> Parameters:
-            block = self.sample[rows]
-            block, shapes = replace(block, Y=block.Y[:, targets]), self.shapes.take(rows, axis=1)
-            return likelihood_gradient(
-                member, parameters, shapes, block, self.intercept, self.backend
-            )
+    def _around(self, closeness: Vector, near: float, size: int) -> Indices:
+        """`size` rows: the closest for the share `near`, and the rest from anywhere."""
+        count = int(near * size)
+        nearest = np.argpartition(-closeness, count)[:count]
+        anywhere = self.rng.choice(len(closeness), size, replace=False)
+        return np.concatenate([nearest, anywhere[~np.isin(anywhere, nearest, kind="table")]])[:size]
 
-        return list(threaded_map(on_block, blocks))
-
-
-class _Adam:
-    def __init__(self, parameters: Parameters, frozen: frozenset[str], n_rows: int) -> None:
-        self.parameters, self.n_rows, self.steps = dict(parameters), n_rows, 0
-        self.first = {name: 0 * v for name, v in parameters.items() if name not in frozen}
-        self.second = dict(self.first)
-
-    def step(self, gradients: list[Parameters], rate: float) -> None:
-        self.steps += 1
-        for name in self.first:
-            values, (share, deviation) = self.parameters[name], _KINDS[name]
-            if name == "mixing":  # A row of it should move no further for being longer.
-                shortness = min(1, np.sqrt(16 / len(values)))
-                share, deviation = share * shortness, deviation * shortness
-            gradient = sum(each[name] for each in gradients) / len(gradients)
-            gradient = gradient + values / (deviation**2 * self.n_rows)
-            self.first[name] = _MOMENTUM * self.first[name] + (1 - _MOMENTUM) * gradient
-            self.second[name] = _MEMORY * self.second[name] + (1 - _MEMORY) * gradient**2
-            mean = self.first[name] / (1 - _MOMENTUM**self.steps)
-            spread = np.sqrt(self.second[name] / (1 - _MEMORY**self.steps))
-            self.parameters[name] = values - rate * share * mean / (spread + 1e-7)
+    def _block(self, rows: Indices) -> Block:
+        targets = self.rng.permutation(self.family.rows.sample.Y.shape[1])
+        return Block(rows, targets[: PACE.most_targets])

@@ -1,64 +1,113 @@
-"""The gradient of a Gaussian process's marginal likelihood on one block of rows."""
+"""A Gaussian process's marginal likelihood on one block of rows, and its gradient.
+
+With A = K + noise/weights and P = A⁻¹, the negative log likelihood at the kernel's best amplitude
+is ½·log det A + (n/2)·log(yᵀPy). Its gradient by A is half of P - n·ccᵀ/(yᵀc), where c = Py
+(Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, §5.4.1). An intercept is
+integrated out, as in restricted maximum likelihood (Patterson and Thompson, 1971).
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Matrix, column_dots
+from spectrate.arrays import Indices, Matrix, Vector, column_dots
 from spectrate.backends import Backend
+from spectrate.backends.jitter import factorise
 from spectrate.kernels.families import place
-from spectrate.learning.metric import Member, Parameters
-from spectrate.rows.sample import Sample
+from spectrate.kernels.profiles import Term
+from spectrate.learning.family import TrialKernel
 
-NOISE_FLOOR = 3e-5  # Below this, a float32 factorisation loses too many digits.
+_LEAST_MISFIT = 1e-3  # It silences a target that happens to be constant within a block.
 
 
-def likelihood_gradient(
-    member: Member,
-    parameters: Parameters,
-    shapes: Matrix,
-    block: Sample,
-    intercept: bool,
-    backend: Backend,
-) -> Parameters:
-    """The gradient of ½·log det A + (n/2)·log(yᵀA⁻¹y), averaged over the targets, for each row.
+@dataclass(frozen=True)
+class Block:
+    rows: Indices
+    targets: Indices
 
-    That is the negative log likelihood with the kernel's amplitude at its best. Its gradient by
-    A = K + noise/weights is half of A⁻¹ - n·ccᵀ/(yᵀc), where c = A⁻¹y. `block.X` holds the labels.
 
-    Rows of one group also share a term, learned here and left out of the kernel. It takes up
-    what they have in common, which the kernel would otherwise learn to recognise them by.
-    """
-    points = place(shapes, block.X, member.maps)
-    noise = np.exp(parameters["noise"]) / block.weights
-    shared = None
-    if block.groups is not None:
-        shared = np.exp(parameters["group"]) * np.tril(block.groups[:, None] == block.groups)
-    for floor in NOISE_FLOOR * 10.0 ** np.arange(6):
-        matrix = backend.gram(member.terms, points)
-        np.einsum("ii->i", matrix)[:] += noise + floor
+@dataclass(frozen=True)
+class BlockFit:
+    """The loss and its gradient are means over the observations and the targets."""
+
+    rows: Indices
+    loss: float
+    gradient: Vector
+    by_matrix: Matrix  # The lower triangle of twice the summed loss's gradient by A.
+    residuals: Matrix  # Each row's, when it is left out.
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    intercept: bool
+    backend: Backend
+
+    def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
+        """In the precision of the kernel's maps.
+
+        Rows of one group also share a term, learned here and left out of the kernel. It takes up
+        what they have in common, which the kernel would otherwise learn to recognise them by.
+        """
+        family, parameters, dtype = kernel.family, kernel.parameters, kernel.maps[0].weights.dtype
+        sample = family.rows.sample[block.rows]
+        shapes = family.rows.shapes.take(block.rows, axis=1).astype(dtype, copy=False)
+        points = place(shapes, sample.X, kernel.maps)
+        noise = np.exp(parameters["noise"]) / sample.weights
+        shared = None
+        if sample.groups is not None:
+            shared = np.exp(parameters["group"]) * np.tril(sample.groups[:, None] == sample.groups)
+
+        def covariance() -> Matrix:
+            matrix = self.backend.gram(kernel.terms, points)
+            return matrix if shared is None else np.add(matrix, shared, out=matrix)
+
+        matrix, _ = factorise(covariance, noise + family.priors.least_noise, self.backend)
+        observations = len(sample) if sample.counts is None else sample.counts.sum()
+        loss, residuals = self._to_gradient(matrix, sample.Y[:, block.targets], observations)
+        by_diagonal = np.diag(matrix).astype(float) / 2
+        by_points, by_cubic = self.backend.gradient(kernel.terms, points, matrix)
+        _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
+        gradient = kernel.pull_back(shapes, by_points, by_cubic)
+        # Repeated observations agree exactly, which is evidence of little noise.
+        repeats = observations - len(sample)
+        loss += repeats * parameters["noise"].item() / 2
+        gradient["noise"][:] = by_diagonal @ noise + repeats / 2
         if shared is not None:
-            matrix += shared
-        if backend.cholesky(matrix):
-            break
-    observations = len(block) if block.counts is None else block.counts.sum()
-    _to_gradient(matrix, block.Y, observations - intercept, intercept, backend)
-    by_points, by_cubic = backend.gradient(member.terms, points, matrix)
-    by_diagonal = np.diag(matrix) / 2
-    by_cubic[:, 0] += by_diagonal.sum()
-    gradient = member.pull_back(shapes, by_points, by_cubic)
-    # Repeated observations agree exactly, which is evidence of little noise.
-    gradient["noise"] = np.array([by_diagonal @ noise + (observations - len(block)) / 2])
-    if shared is not None:
-        gradient["group"] = np.array([(matrix * shared).sum() - by_diagonal @ np.diag(shared)])
-    return {name: values / observations for name, values in gradient.items()}
+            gradient["group"][:] = (matrix * shared).sum() - by_diagonal @ np.diag(shared)
+        mean_gradient = family.flat(gradient) / observations
+        return BlockFit(block.rows, loss / observations, mean_gradient, matrix, residuals)
+
+    def _to_gradient(self, factor: Matrix, Y: Matrix, observations: float) -> tuple[float, Matrix]:
+        """Overwrite A's factor with twice the gradient by A. Returns the loss and residuals."""
+        backend, freedom = self.backend, max(observations - int(self.intercept), 1)
+        log_volume = np.log(np.diag(factor), dtype=float).sum()
+        white = backend.solve_triangular(factor, np.column_stack([Y, np.ones(len(Y))]))
+        targets, ones = white[:, :-1], white[:, -1:]
+        if self.intercept:
+            length = np.linalg.norm(ones)
+            ones /= length
+            targets -= ones * (ones.T @ targets)
+            log_volume += np.log(length)
+        else:
+            ones[:] = 0
+        misfits = column_dots(targets, targets).astype(float) + _LEAST_MISFIT
+        solved = backend.solve_triangular(factor, white, transposed=True)
+        backend.invert_from_factor(factor)
+        precision = np.maximum(np.diag(factor) - solved[:, -1] ** 2, np.finfo(np.float32).eps)
+        residuals = solved[:, :-1] / precision[:, None].astype(float)
+        solved[:, :-1] *= np.sqrt(freedom / Y.shape[1] / misfits)
+        backend.add_gram(factor, solved, -1.0)
+        return float(log_volume + freedom / 2 * np.log(misfits / freedom).mean()), residuals
 
 
-def _to_gradient(factor: Matrix, Y: Matrix, n: float, intercept: bool, backend: Backend) -> None:
-    """Overwrite A's Cholesky factor with twice the gradient by A."""
-    solved = backend.solve_with_factor(factor, np.column_stack([Y, np.ones(len(Y))])).astype(float)
-    unit = solved[:, -1:] * (intercept / np.sqrt(solved[:, -1].sum()))
-    coefficients = solved[:, :-1] - unit * (unit.T @ Y)
-    # The small addition silences a target that happens to be constant within the block.
-    misfit = np.abs(column_dots(coefficients, Y)) + 1e-3
-    backend.invert_from_factor(factor)
-    pulls = coefficients * np.sqrt(n / Y.shape[1] / misfit)
-    backend.add_gram(factor, np.column_stack([pulls, unit]), -1.0)
+def _add_diagonal(
+    by_points: Matrix, by_cubic: Matrix, weights: Vector, terms: tuple[Term, ...], points: Matrix
+) -> None:
+    """Add the gradient of Σ weights[i]·K[i, i], which a backend leaves out."""
+    by_cubic[[term.is_radial for term in terms], 0] += weights.sum()
+    if not (last := terms[-1]).is_radial:
+        first, n = points.shape[1] - last.width, last.n_coordinates
+        run, by_run = points[:, first:], by_points[:, first:]
+        by_cubic[-1, 0] += weights @ last.diagonal(run) / last.variance
+        by_run[:, :n] += 2 * last.variance * weights[:, None] * run[:, :n]
+        by_run[:, n:] += last.variance * weights[:, None]

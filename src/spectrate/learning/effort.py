@@ -1,0 +1,55 @@
+"""How much work goes into learning a kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The work for a table of `usual_rows`. Each `growth` is a power of its size beside that."""
+
+    usual_rows: int = 3000
+    largest_size: float = 30  # No parameter is still in doubt there.
+    pool_entries: int = 2**21  # Neighbours are sought among this many numbers,
+    pool_rows: tuple[int, int] = (300, 100_000)  # within these limits on the rows.
+
+    coarse_rows: int = 192  # Scales show on small blocks that span the table,
+    coarse_near: tuple[float, float] = (0.9, 0.3)
+    close_rows: int = 300  # and detail on larger ones that do not.
+    close_near: tuple[float, float] = (1.0, 0.75)
+    final_rows: int = 520
+    block_growth: float = 0.15  # More rows repay larger blocks, but a block costs its cube.
+    coarse_rounds: tuple[int, int] = (2, 6)  # The most, for a few rows and for many:
+    close_rounds: tuple[int, int] = (1, 8)  # with a few, a long climb only overfits.
+    round_growth: float = 0.6
+    shared_steps: int = 10  # A handful of parameters settle at once.
+    coarse_steps: int = 6
+    final_steps: int = 14
+    step_growth: float = 0.25
+
+    fine_terms: int = 2  # Each adds about a third to the cost of every kernel value.
+    mixed_columns: int = 128  # A full metric has the square of this many parameters,
+    entries_per_row: float = 3.0  # and at most this many for each row;
+    exact_entries_per_row: float = 0.5  # or this many, where nothing stops a search early.
+
+    ridge_rows: int = 200  # Two parameters need no more.
+    ridge_evaluations: int = 30
+    smooth_rows: tuple[int, int] = (250, 700)  # Most of the way can be gone on the fewer.
+    smooth_evaluations: tuple[int, int] = (50, 25)
+    smooth_columns: int = 32  # Beyond these, the evaluations fall in proportion,
+    fewest_evaluations: int = 8  # until too few are left to be of use.
+
+    # Noise cannot be told from detail in so few rows. With more, the median squared residual that
+    # an exact function could leave falls with their square, down to a share of its variance.
+    undecided_rows: int = 45
+    exact_error: float = 1e-4
+    decisive_lead: float = 1.0  # Nats a row, or a seventh of the MSE. No other test reverses that.
+    # The best of a family flatters it. Its prior's strain, this many times over, stands for that.
+    occam_factor: float = 3.0
+
+    def rounds(self, limits: tuple[int, int], size: float) -> int:
+        return int(np.clip(round(limits[1] * size**self.round_growth), *limits))
+
+
+EFFORT = Effort()
