@@ -9,6 +9,7 @@ from spectrate.kernels.profiles import Profile
 from spectrate.learning.candidate import Candidate
 from spectrate.learning.comparison import Conditions, row_losses
 from spectrate.learning.ladder import Ladder, Rung
+from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
 from spectrate.threads import single_threaded_blas, threaded_map
@@ -81,7 +82,9 @@ def _cross_fitted(ladder: Ladder) -> Learned:
         if rungs == [Rung.SMOOTH]:  # With no rival, a head start is unfair to none.
             candidates = [ladder.smooth_without(fold)]
         else:
-            candidates = list(map(replace(ladder, sample=sample[~fold], rng=rng).candidate, rungs))
+            candidates = list(
+                map(replace(ladder, sample=_without(sample, fold), rng=rng).candidate, rungs)
+            )
         return [_residuals(ladder, candidate, sample)[fold] for candidate in candidates]
 
     folds = Split(sample).folds(CHOOSING.folds, ladder.rng)
@@ -91,11 +94,21 @@ def _cross_fitted(ladder: Ladder) -> Learned:
     for fold, found in zip(folds, threaded_map(residuals_on, tasks), strict=True):
         residuals[:, fold] = found
     errors = row_losses(list(residuals), sample).mean(axis=1) + np.finfo(float).tiny
-    misfits = CHOOSING.fold_weight * len(sample) / 2 * np.log(errors)
+    misfits = CHOOSING.fold_weight * observations(sample) / 2 * np.log(errors)
     best = int(np.argmin(misfits + list(map(ladder.surprise, rungs))))
     return Learned(
         ladder.candidate(rungs[best]), residuals[best], sample.mean(residuals[best] ** 2)
     )
+
+
+def _without(sample: Sample, fold: Mask) -> Sample:
+    """A row that stands for several separate observations gives up only the one that is judged."""
+    if sample.counts is None or sample.groups is not None:
+        return sample[~fold]
+    counts = np.where(fold, sample.counts - 1, sample.counts)
+    return replace(
+        sample, weights=sample.weights * counts / sample.counts, counts=counts
+    ).weighted()
 
 
 def _shortlist(ladder: Ladder) -> list[Rung]:

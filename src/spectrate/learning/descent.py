@@ -16,6 +16,7 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.kernels.families import place
 from spectrate.learning.candidate import Estimate
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood
+from spectrate.learning.rows import observations
 from spectrate.progress import progress
 from spectrate.threads import threaded_map
 
@@ -89,7 +90,7 @@ class Descent:
         kernel = family.at(self.estimate.parameters, np.float32)
         fits = list(threaded_map(partial(self.likelihood, kernel), blocks))
         self.recent.extend(fits)
-        gradient = family.penalty(self.vector)[1] / len(family.rows)
+        gradient = family.penalty(self.vector)[1] / observations(family.rows.sample)
         gradient += sum(fit.gradient for fit in fits) / len(fits)
         self._steps += 1
         self._mean += (1 - PACE.momentum) * (gradient - self._mean)

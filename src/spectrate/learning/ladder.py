@@ -17,7 +17,7 @@ from spectrate.learning.fine import missing_term, with_term
 from spectrate.learning.likelihood import Block, Likelihood
 from spectrate.learning.polish import polish
 from spectrate.learning.priors import EXACT, NOISY, RIDGE, Priors
-from spectrate.learning.rows import LearningRows
+from spectrate.learning.rows import LearningRows, observations
 from spectrate.rows.sample import Sample
 
 
@@ -77,7 +77,7 @@ class Ladder:
     @property
     def decisive(self) -> float:
         """A difference in `surprise` that leaves no doubt."""
-        return EFFORT.decisive_lead * len(self._evidence.rows)
+        return EFFORT.decisive_lead * observations(self._rows.sample[self._evidence.rows])
 
     def _estimate(self, rung: Rung) -> Estimate:
         match rung:
@@ -203,8 +203,9 @@ class Ladder:
 
     def _surprise(self, estimate: Estimate, block: Block) -> float:
         family, parameters = estimate.family, estimate.parameters
-        loss = self._likelihood(family.at(parameters), block).loss * len(block.rows)
-        return loss + EFFORT.occam_factor * family.penalty(family.flat(parameters))[0]
+        fit = self._likelihood(family.at(parameters), block)
+        strain, _ = family.penalty(family.flat(parameters))
+        return fit.loss * fit.observations + EFFORT.occam_factor * strain
 
 
 def _mixed(estimate: Estimate, entries_per_row: float) -> Estimate:

@@ -16,6 +16,7 @@ from spectrate.backends.jitter import factorise
 from spectrate.kernels.families import place
 from spectrate.kernels.profiles import Term
 from spectrate.learning.family import TrialKernel
+from spectrate.learning.rows import observations
 
 _LEAST_MISFIT = 1e-3  # It silences a target that happens to be constant within a block.
 
@@ -31,6 +32,7 @@ class BlockFit:
     """The loss and its gradient are means over the observations and the targets."""
 
     rows: Indices
+    observations: float
     loss: float
     gradient: Vector
     by_matrix: Matrix  # The lower triangle of twice the summed loss's gradient by A.
@@ -62,24 +64,24 @@ class Likelihood:
             return matrix if shared is None else np.add(matrix, shared, out=matrix)
 
         matrix, _ = factorise(covariance, noise + family.priors.least_noise, self.backend)
-        observations = len(sample) if sample.counts is None else sample.counts.sum()
-        loss, residuals = self._to_gradient(matrix, sample.Y[:, block.targets], observations)
+        count = observations(sample)
+        loss, residuals = self._to_gradient(matrix, sample.Y[:, block.targets], count)
         by_diagonal = np.diag(matrix).astype(float) / 2
         by_points, by_cubic = self.backend.gradient(kernel.terms, points, matrix)
         _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
         gradient = kernel.pull_back(shapes, by_points, by_cubic)
         # Repeated observations agree exactly, which is evidence of little noise.
-        repeats = observations - len(sample)
+        repeats = count - len(sample)
         loss += repeats * parameters["noise"].item() / 2
         gradient["noise"][:] = by_diagonal @ noise + repeats / 2
         if shared is not None:
             gradient["group"][:] = (matrix * shared).sum() - by_diagonal @ np.diag(shared)
-        mean_gradient = family.flat(gradient) / observations
-        return BlockFit(block.rows, loss / observations, mean_gradient, matrix, residuals)
+        mean_gradient = family.flat(gradient) / count
+        return BlockFit(block.rows, count, loss / count, mean_gradient, matrix, residuals)
 
-    def _to_gradient(self, factor: Matrix, Y: Matrix, observations: float) -> tuple[float, Matrix]:
+    def _to_gradient(self, factor: Matrix, Y: Matrix, count: float) -> tuple[float, Matrix]:
         """Overwrite A's factor with twice the gradient by A. Returns the loss and residuals."""
-        backend, freedom = self.backend, max(observations - int(self.intercept), 1)
+        backend, freedom = self.backend, max(count - int(self.intercept), 1)
         log_volume = np.log(np.diag(factor), dtype=float).sum()
         white = backend.solve_triangular(factor, np.column_stack([Y, np.ones(len(Y))]))
         targets, ones = white[:, :-1], white[:, -1:]

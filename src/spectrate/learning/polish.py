@@ -32,8 +32,8 @@ def polish(start: Estimate, likelihood: Likelihood, block: Block, evaluations: i
         vector[is_free] = free * paces
         fit = likelihood(family.at(family.named(vector)), block)
         penalty, by_penalty = family.penalty(vector)
-        gradient = fit.gradient + by_penalty / len(block.rows)
-        return fit.loss + penalty / len(block.rows), gradient[is_free] * paces
+        gradient = fit.gradient + by_penalty / fit.observations
+        return fit.loss + penalty / fit.observations, gradient[is_free] * paces
 
     def stop_when_stalled(intermediate_result: OptimizeResult) -> None:
         losses.append(intermediate_result.fun)
