@@ -79,7 +79,8 @@ def _cross_fitted(ladder: Ladder) -> Learned:
 
     def residuals_on(task: tuple[Mask, np.random.Generator]) -> list[Matrix]:
         fold, rng = task
-        if rungs == [Rung.SMOOTH]:  # With no rival, a head start is unfair to none.
+        # With no rival, a head start is unfair to none.
+        if rungs == [Rung.SMOOTH] and sample.counts is None:
             candidates = [ladder.smooth_without(fold)]
         else:
             candidates = list(

@@ -18,7 +18,7 @@ from spectrate.learning.candidate import Estimate
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood
 from spectrate.learning.rows import observations
 from spectrate.progress import progress
-from spectrate.threads import threaded_map
+from spectrate.threads import spans, threaded_map
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Blocks:
 
 
 class Descent:
-    """A search under way in a family. `recent` are the fits of its latest blocks."""
+    """A search under way in a family. `recent` are the fits of the last blocks of its climb."""
 
     def __init__(self, start: Estimate, likelihood: Likelihood, rng: np.random.Generator) -> None:
         self.family, self.likelihood, self.rng = start.family, likelihood, rng
@@ -71,25 +71,28 @@ class Descent:
         for _ in progress(range(most_rounds), "Learning the kernel"):
             first, *others = self._draw([blocks] * PACE.steps_per_round)
             yardstick = yardstick or first
-            losses.append(self._step(yardstick, PACE.rate))
+            losses.append(np.mean([fit.loss for fit in self._step(yardstick, PACE.rate)]).item())
             if len(losses) > 2 and losses[-3] - losses[-1] < PACE.least_gain:
                 return
             for drawn in others:
-                self._step(drawn, PACE.rate)
+                self.recent.extend(self._step(drawn, PACE.rate))
 
     def settle(self, first: Blocks, last_rows: float, steps: int) -> None:
         """Take ever smaller steps on ever larger blocks, to shake off the blocks' randomness."""
-        sizes = np.geomspace(first.rows, last_rows, steps)
-        drawn = self._draw([Blocks(rows, first.near) for rows in sizes])
-        for blocks, share in zip(drawn, np.linspace(*PACE.cooling, steps), strict=True):
-            self._step(blocks, share * PACE.rate)
+        sizes, shares = (
+            np.geomspace(first.rows, last_rows, steps),
+            np.linspace(*PACE.cooling, steps),
+        )
+        for part in spans(steps, PACE.steps_per_round):
+            drawn = self._draw([Blocks(rows, first.near) for rows in sizes[part]])
+            for blocks, share in zip(drawn, shares[part], strict=True):
+                self._step(blocks, share * PACE.rate)
 
-    def _step(self, blocks: list[Block], rate: float) -> float:
-        """Returns the loss before the step."""
+    def _step(self, blocks: list[Block], rate: float) -> list[BlockFit]:
+        """Returns the blocks' fits before the step."""
         family = self.family
         kernel = family.at(self.estimate.parameters, np.float32)
         fits = list(threaded_map(partial(self.likelihood, kernel), blocks))
-        self.recent.extend(fits)
         gradient = family.penalty(self.vector)[1] / observations(family.rows.sample)
         gradient += sum(fit.gradient for fit in fits) / len(fits)
         self._steps += 1
@@ -98,7 +101,7 @@ class Descent:
         mean = self._mean / (1 - PACE.momentum**self._steps)
         size = np.sqrt(self._square / (1 - PACE.memory**self._steps))
         self.vector = self.vector - rate * family.paces * mean / (size + 1e-7)
-        return sum(fit.loss for fit in fits) / len(fits)
+        return fits
 
     def _draw(self, steps: list[Blocks]) -> list[list[Block]]:
         """The blocks of several steps, with neighbours under the present kernel."""
