@@ -24,7 +24,7 @@ class Spelling:
 
     `zone` is that of times with no offset. If it is a name, dates are read on its clock. If it is
     an offset such as "+05:30", or `VARIOUS_OFFSETS`, where every time needs its own, then in UTC.
-    `missing` holds marks and codes for a gap.
+    `missing` holds marks and codes for a gap. Two-digit years lie in the hundred from `first_year`.
     """
 
     kind: str | None = None
@@ -36,11 +36,12 @@ class Spelling:
     zone: str | None = None
     missing: tuple[str, ...] = ()
     learned: bool = False
+    first_year: int = 1970
 
     @property
     def needs_unit(self) -> bool:
         """Whether a bare number could be meant on either of two scales."""
-        return self.unit == "%" or self.unit in SCALES
+        return self.unit in ("%", "‰", *SCALES, "thousand", "million", "billion", "mn", "bn")
 
     @cached_property
     def codes(self) -> list[float]:
@@ -49,22 +50,25 @@ class Spelling:
 
     @property
     def noun(self) -> str:
+        form = f" of the form {quoted(self.date_format)}" if self.date_format else ""
         if self.kind == "date":
-            form = f" of the form {quoted(self.date_format)}" if self.date_format else ""
             zones = {None: " with no time zone", VARIOUS_OFFSETS: " with an offset"}
             return f"a date{form}{zones.get(self.zone, '')}"
         if units := f"{self.currency} {self.unit}".strip():
             return f"a number in {quoted(units)}"
         if self.kind == "number":
             return "a finite number with no unit" if self.learned else "a finite number"
-        return "true or false" if self.kind == "boolean" else f"a {self.kind}"
+        return "true or false" if self.kind == "boolean" else f"a {self.kind}{form}"
 
     @property
     def note(self) -> str:
         """What a user may not expect of the reading, if anything."""
         gaps = f", with {listed(self.missing)} for a gap" if self.missing else ""
-        noun = self.noun if self.currency or self.unit else f"a {self.kind}"
-        return noun + gaps if self.currency or self.unit or gaps else ""
+        if "%y" in self.date_format:
+            return f"a date with years from {self.first_year} to {self.first_year + 99}{gaps}"
+        if self.currency or self.unit or self.kind == "duration":
+            return self.noun + gaps
+        return f"a {self.kind}{gaps}" if gaps else ""
 
     def with_missing(self, marks: Iterable[str]) -> Self:
         return replace(self, missing=tuple(dict.fromkeys(filter(None, (*self.missing, *marks)))))

@@ -23,6 +23,8 @@ TRAINING = {
     "day": [f"{day:%d/%m/%Y}" for day in DAYS],
     "tokyo": [f"{day:%Y-%m-%dT%H:%M:%S}+09:00" for day in DAYS],
     "roving": [f"{day:%Y-%m-%d %H:%M}+0{k % 2}:00" for k, day in enumerate(DAYS)],
+    "born": [f"13/03/{50 + k}" for k in range(N)],
+    "race": [f"{40 + k}:20" if k % 2 else f"1:{k:02}:14" for k in range(N)],
     "zip": [f"0{k % 4}" for k in range(N)],
     "land": ["NA", "DE", "GB", ""] * (N // 4),
     "depth": ["-9999" if k % 7 == 3 else f"{k}" for k in range(N)],
@@ -74,6 +76,9 @@ def encode(request, saved, tmp_path, capsys, monkeypatch):
         ("day", "05/03/2024", dt.date(2024, 3, 5)),
         ("tokyo", "2024-02-01 09:00", "2024-02-01T00:00:00Z"),
         ("tokyo", dt.date(2024, 2, 1), "2024-01-31T15:00:00Z"),
+        ("born", "13/03/71", dt.date(1971, 3, 13)),
+        ("born", "13/03/45", dt.date(1945, 3, 13)),
+        ("race", "19:30", "0:19:30"),
         ("zip", 3.0, "03"),
         ("depth", -9999, "..."),
     ],
@@ -179,3 +184,78 @@ def test_codes_in_the_target_and_stated_ones(tmp_path, capsys, monkeypatch):
     encoding = sr.load("m").encoding_
     assert encoding.transform(pl.DataFrame({"x": ["ND", "-9999", "3"]}))[:, 1].tolist() == [1, 1, 0]
     assert fit("--missing", "ND")[0] == N
+
+
+def values_of(trained, new=None):
+    """The first encoded column, for the cells of training or else for new ones."""
+    encoding = Encoding.learn(pl.DataFrame({"c": trained}))
+    return encoding.transform(pl.DataFrame({"c": new or trained}))[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "seconds"),
+    [
+        (["53:20", "1:04:14"], None, [3200, 3854]),
+        (["53:20", "1:04:14"], ["9:30"], [570]),
+        ([*(f"{k // 60}:{k % 60:02}" for k in range(3600)), "1:00:00"], None, range(3601)),
+        (["1:52.25", "2:01"], None, [112.25, 121]),
+        (["9:30", "13:05:07"], None, [34_200, 47_107]),
+    ],
+)
+def test_a_stopwatch_leaves_out_hours_and_a_clock_seconds(trained, new, seconds):
+    np.testing.assert_allclose(86_400 * values_of(trained, new), seconds)
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "years"),
+    [
+        (["13/03/55", "13/03/69", "13/03/70"], None, [1955, 1969, 1970]),
+        (["13/03/31", "13/03/55", "13/03/80", "13/03/04"], None, [1931, 1955, 1980, 2004]),
+        (["13/03/24", "13/03/45"], None, [2024, 2045]),
+        (["13/03/70", "13/03/85"], ["13/03/69", "13/03/01"], [1969, 2001]),
+        (["1950-03-13", "1960-03-13"], ["13/03/49"], [1949]),
+    ],
+)
+def test_two_digit_years_stay_together(trained, new, years):
+    days = [(dt.date(year, 3, 13) - dt.date(1970, 1, 1)).days for year in years]
+    assert values_of(trained, new).tolist() == days
+
+
+@pytest.mark.parametrize(
+    ("cells", "same"),
+    [
+        (["57.7-", "3", "1,200.5-"], [-57.7, 3, -1200.5]),
+        (["57,7- €", "3 €"], [-57.7, 3]),
+        (
+            ["2024-01-05 10:00 EST", "2024-07-05 1:00 PM EDT", "2024-07-05 CEST"],
+            ["2024-01-05 15:00Z", "2024-07-05 17:00Z", "2024-07-04 22:00Z"],
+        ),
+    ],
+)
+def test_signs_and_zones_that_come_last(cells, same):
+    np.testing.assert_array_equal(values_of(cells), values_of(same))
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "message"),
+    [
+        (["3:45", "1:04:14"], None, "'3:45' may be h:mm or m:ss"),
+        (["53:20", "48:10"], ["1:04:14"], "not a duration of the form 'h:mm'"),
+        (["0:53:20", "1:04:14"], ["23:20"], "not a time of the form 'h:mm:ss'"),
+        ([dt.timedelta(minutes=50), dt.timedelta(1)], ["53:20"], "of the form 'h:mm:ss'"),
+        ([f"13/03/{k:02}" for k in range(100)], None, "either century"),
+        ([f"2024-01-{k + 1} 10:00 IST" for k in range(N)], None, "zone as an offset"),
+        *(
+            ([form.format(4 + k // 8, k % 8) for k in range(N)] * 2, None, "one number in one unit")
+            for form in ("{} ft {} in", "{}'{}\"", "{}h {}m", "{} {}/8")
+        ),
+        *(([1, 2], [cell], "no unit") for cell in ("3x4", "3 x2", "12a", "5 or more", "3 million")),
+    ],
+)
+def test_what_cannot_be_read_for_sure_is_refused(trained, new, message):
+    with pytest.raises(sr.InputError, match=message):
+        values_of(trained, new)
+
+
+def test_an_evident_unit_may_follow_numbers_that_had_none():
+    assert [values_of([1, 2], [cell])[0] for cell in ("3 kg", "3kg", "3 m2", "3°C")] == [3] * 4

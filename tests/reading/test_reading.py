@@ -366,6 +366,18 @@ NOT_DATA = {
         summary("Mean", SALES[5:], np.mean),
         summary("Grand Total", SALES, sum),
     ],
+    **{
+        f"statistics from {names[0]}": [
+            ["shop", "a", "b"],
+            *SALES,
+            *([name, 1, 2.5] for name in names),
+        ]
+        for names in (
+            ["Count", "Mean", "Std Dev", "Min", "Max"],
+            ["count", "mean", "std", "min", "25%", "50%", "75%", "max"],
+            ["Total", "N"],
+        )
+    },
     "footnote": [["shop", "a", "b"], *SALES, ["Source", "our survey", "revised"]],
 }
 
@@ -378,10 +390,15 @@ def test_what_is_not_data_is_skipped_and_told(saved, case):
     assert table.notes[0].startswith("Skipped line")
 
 
-@pytest.mark.parametrize("label", ["Average", "Total Wine", "# 5"])
+@pytest.mark.parametrize("label", ["Average", "Total Wine", "# 5", "Max"])
 def test_labels_that_only_sound_like_summaries_are_data(read, label):
     rows = [[label if k % 4 == 3 else row[0], *row[1:]] for k, row in enumerate(SALES)]
     assert len(read(text([["shop", "a", "b"], *rows]))) == len(SALES)
+
+
+def test_a_last_row_named_max_is_data_even_above_a_total(read):
+    rows = [["shop", "a", "b"], *SALES, ["Max", 4, 12]]
+    assert len(read(text(rows))) == len(read(text([*rows, ["Total", 1, 2]]))) == len(SALES) + 1
 
 
 def test_remarks_beside_and_among_aligned_columns(read):

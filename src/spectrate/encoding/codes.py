@@ -17,7 +17,7 @@ def missing_codes(values: Vector, *, cautious: bool = False) -> list[str]:
 
     Below positive values a code need not be as far, unless it is round and one is `cautious`.
     """
-    if not len(values) or not (_is_code(values.min()) or _is_code(values.max())):
+    if not len(values) or not (_is_code(float(values.min())) or _is_code(float(values.max()))):
         return []
     distinct, counts = np.unique(values, return_counts=True)
     lows = [n for n in (2, 1, 0) if all(x < 0 and _is_code(x) for x in distinct[:n])]

@@ -115,25 +115,34 @@ def _measures(
         return Parsed(text.clear(len(text)).cast(pl.Float64), known) if known.kind else None
     if not known.kind and _are_labels(text, sample, conventions):
         return None
-    is_numeric = not known.kind and numbers.are_amounts(sample.to_list())
+    evident = known.kind or _evident_kind(sample)
 
     def is_likely(spelling: Spelling) -> bool:
-        expected = known.kind or (is_numeric and spelling.kind == "number")
+        expected = known.kind or spelling.kind == evident
         return bool(expected) or 4 * _parse(sample, spelling).count() > len(sample)
 
     tried: list[_Trial] = []
-    for rivals in _candidates(sample, known, conventions):
+    for rivals in _candidates(text, sample, known, conventions):
         tried += [_try(text, spelling) for spelling in rivals if is_likely(spelling)]
         if fits := [trial for trial in tried if trial.strays.is_empty()]:
             found, values, _ = _undisputed(cells, fits)
+            if found.kind == "date":
+                values, found = dates.in_one_century(values, found, known)
+            if "%y" in found.date_format and values.dt.year().drop_nulls().n_unique() == 100:
+                raise Unreadable(cells, "may be in either century: write years with four digits")
             spelling = found.with_missing(known.missing)
             return Parsed(numbers.without_codes(values, spelling), spelling, found.note)
     best = min(tried, key=lambda trial: len(trial.strays), default=None)
-    if best and (
-        known.kind or _are_slips(rows[best.strays], rows.filter(~_is_gap(text)), is_numeric)
-    ):
-        raise Unreadable(cells[best.strays], *_complaint(best.spelling, known))
+    if best and (known.kind or _are_slips(rows[best.strays], rows.filter(~_is_gap(text)), evident)):
+        raise Unreadable(cells[best.strays], *_complaint(best, known))
     return None
+
+
+def _evident_kind(sample: pl.Series) -> str | None:
+    """What the cells plainly are, even if they cannot be read."""
+    if 2 * sample.str.contains(r"\d:\d\d( ?[AP]M)? [A-Z]{1,4}T$").sum() > len(sample):
+        return "date"
+    return "number" if numbers.are_amounts(sample.to_list()) else None
 
 
 def _are_labels(text: pl.Series, sample: pl.Series, conventions: Conventions) -> bool:
@@ -150,25 +159,29 @@ def _try(text: pl.Series, spelling: Spelling) -> _Trial:
     return _Trial(spelling.with_missing(marks[:_FEW_LEVELS]), values, unread.filter(~gaps))
 
 
-def _complaint(spelling: Spelling, known: Spelling) -> tuple[str, str]:
-    noun = replace(spelling, learned=known.learned).noun
-    fault = f"is not {noun} {'as in training' if known.learned else 'like the rest'}"
+def _complaint(best: _Trial, known: Spelling) -> tuple[str, str]:
+    spelling = replace(best.spelling, learned=known.learned)
+    fault = f"is not {spelling.noun} {'as in training' if known.learned else 'like the rest'}"
+    fault += ": correct it or empty it"
+    if not known.kind and 4 * best.values.count() < len(best.strays):
+        remedy = "its zone as an offset" if spelling.kind == "date" else "one number in one unit"
+        fault = f"is a {spelling.kind} in a form that cannot be read: write {remedy}"
     options = "If it marks a gap, give it with --missing"
     options += ". If it is a date, give --date-format" if spelling.kind == "date" else ""
     options += "" if known.kind else ". If the column holds labels, name it with --category"
-    return fault + ": correct it or empty it", options
+    return fault, options
 
 
-def _are_slips(unread: pl.Series, filled: pl.Series, is_numeric: bool) -> bool:
+def _are_slips(unread: pl.Series, filled: pl.Series, evident: str | None) -> bool:
     """Whether unread cells are mistakes, and not labels such as "4+", by their counts of rows."""
     of_cells, of_rows = len(unread) / len(filled), float(unread.sum()) / float(filled.sum())
     if len(filled) <= _FEW_LEVELS:
         return unread.sum() == len(unread) and (of_cells < 0.5 or of_rows < 0.1)
-    return is_numeric or (of_cells < 0.5 and min(of_cells, of_rows) <= 0.2)
+    return bool(evident) or (of_cells < 0.5 and min(of_cells, of_rows) <= 0.2)
 
 
 def _candidates(
-    sample: pl.Series, known: Spelling, conventions: Conventions
+    text: pl.Series, sample: pl.Series, known: Spelling, conventions: Conventions
 ) -> Iterator[list[Spelling]]:
     """Spellings from the likeliest. Those in one list are rivals, which must agree if they fit."""
     cells, kind = sample.to_list(), known.kind
@@ -187,7 +200,8 @@ def _candidates(
         ]
         yield from ([either[0]], [either[1]]) if likely else [either]
         yield [Spelling("boolean")]
-    yield from ([Spelling(clock)] for clock in ("time", "duration") if kind in (None, clock))
+    if kind in ("time", "duration") or (not kind and sample.str.contains(":").any()):
+        yield from dates.clock_spellings(text, known)
 
 
 def _parse(cells: pl.Series, spelling: Spelling) -> pl.Series:
@@ -210,6 +224,8 @@ def _undisputed(cells: pl.Series, fits: list[_Trial]) -> _Trial:
     (first, values, _), *others = fits
     for other, rival_values, _ in others:
         if len(disputed := cells.filter(values != rival_values)):
+            if first.kind == "duration":
+                raise Unreadable(disputed, "may be h:mm or m:ss: write h:mm:ss throughout")
             separator = (re.findall("[-/.]", disputed[0]) or ["-"])[0]
             options = (
                 f"--date-format '{each.date_format.replace('-', separator)}'"

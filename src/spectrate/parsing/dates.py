@@ -2,6 +2,8 @@
 
 import datetime as dt
 import re
+from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 
@@ -31,15 +33,25 @@ _ORDERS = {
 _MONTH_NAMES = {"Q1": "-Jan", "Q2": "-Apr", "Q3": "-Jul", "Q4": "-Oct"}
 # Dates that look like numbers take a column's name or a model to tell them from those.
 _COMPACT, _SERIAL, _SERIAL_OF_1970 = "%Y%m%d", "serial days", 25_569
+_EARLIEST_TURN = 1890  # So the middle of a column of two-digit years is from 1940 to 2039.
 _STAMPS = {"%Y%m%d:%H%M": r"\d{8}:\d{4}", "%Y%m%dT%H%M%S": r"\d{8}T\d{6}"}
 _DATE_NAME = r"(?i:(?<![a-z])(date|datetime|datum|fecha|timestamp|when|day|month)(?![a-z]))|Date"
 _CLOCK = (
     r"(?P<hours>[0-9]+):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?"
-    r"\s?(?P<half>[AaPp])?(?:\.?[Mm]\.?)?"
+    r"\s?[AaPp]?(?:\.?[Mm]\.?)?"
 )
+_STOPWATCH = r"(?:(?P<hours>[0-9]+):)?(?P<minutes>[0-9]+):(?P<seconds>[0-5][0-9](?:\.[0-9]+)?)"
 _AFTER_DATE = rf"(?:T|,?\s+){_CLOCK}$"
-_ZONE = r"\s?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+](?:[01][0-9])(?::?[0-5][0-9])?)$"
-_HAS_ZONE = r":\d\d(?:\.\d+)?(?:\s?[AaPp][Mm])?" + _ZONE
+# CST is taken to be American and BST British. IST has three meanings in common use, so it has none.
+_ZONE_NAMES = {
+    **{"EST": "-05", "EDT": "-04", "CST": "-06", "CDT": "-05", "MST": "-07", "MDT": "-06"},
+    **{"PST": "-08", "PDT": "-07", "AKST": "-09", "AKDT": "-08", "HST": "-10", "BST": "+01"},
+    **{"WET": "+00", "WEST": "+01", "CET": "+01", "CEST": "+02", "EET": "+02", "EEST": "+03"},
+    **{"JST": "+09", "KST": "+09", "AEST": "+10", "AEDT": "+11", "NZST": "+12", "NZDT": "+13"},
+}
+_NAMED_ZONE = "|".join(["UTC", "GMT", *_ZONE_NAMES])
+_ZONE = rf"\s?(Z|{_NAMED_ZONE}|(?:UTC|GMT)?[-+][01][0-9](?::?[0-5][0-9])?)$"
+_HAS_ZONE = rf":\d\d(?:\.\d+)?(?:\s?[AaPp][Mm])?{_ZONE}|\d (?:{_NAMED_ZONE})$"
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+"
 
 
@@ -54,13 +66,13 @@ def check_format(date_format: str) -> None:
 
 def spellings_of(name: str, sample: list[str], known: Spelling, stated: str) -> list[Spelling]:
     """The stated format, that of training, and then those whose shape some cells have."""
-    zones = {found[0] for c in sample if re.search(_HAS_ZONE, c) and (found := re.search(_ZONE, c))}
-    zone = zone_of("", set(map(offset_of, zones))) if zones else None
+    zones = {found[1] for c in sample if re.search(_HAS_ZONE, c) and (found := re.search(_ZONE, c))}
+    zone = zone_of("", {offset_of(_ZONE_NAMES.get(z, z)) for z in zones}) if zones else None
     zone = VARIOUS_OFFSETS if re.search("%[:#]*z|%[+]", stated) else zone
     if known.kind:  # Before spellings were kept, offsets were read in UTC.
         zone = known.zone if known.learned or known.zone else zone and "UTC"
-    bare = (re.sub(_ZONE, "", cell) if zones and ":" in cell else cell for cell in sample)
-    dates = "\n".join(re.sub(f"{_WEEKDAY}|{_AFTER_DATE}", "", cell[:64]) for cell in bare)
+    around = re.compile(rf"{_WEEKDAY}|(T|,?\s+)\d+:\d\d.*| ({_NAMED_ZONE})$")
+    dates = "\n".join(around.sub("", cell[:64]) for cell in sample)
     shapes = (_ORDERS | _STAMPS).items()
     formats = [form for form, shape in shapes if re.search(f"(?m)^({shape})$", dates)]
     formats += [_COMPACT, _SERIAL] if known.kind or re.search(_DATE_NAME, name) else []
@@ -68,6 +80,41 @@ def spellings_of(name: str, sample: list[str], known: Spelling, stated: str) -> 
     formats = [form for form in formats if not form.startswith(swapped or "\0")]
     firsts = dict.fromkeys(filter(None, [stated, known.date_format, *formats]))
     return [Spelling("date", date_format=form, zone=zone) for form in firsts]
+
+
+def clock_spellings(cells: pl.Series, known: Spelling) -> list[list[Spelling]]:
+    """Lists of rivals. 53:20 is hours and minutes on a clock, but a stopwatch leaves out hours."""
+    if known.kind:
+        form = "h:mm:ss" if known.learned and known.kind == "duration" else ""
+        return [[Spelling(known.kind, date_format=known.date_format or form)]]
+    leads = (cells.str.extract(shape) for shape in (r"^(\d{1,9}):\d\d$", r"^(\d{1,9}):\d\d:"))
+    short, long = (max(lead.drop_nulls().unique().cast(int), default=-1) for lead in leads)
+    stopwatch = Spelling("duration", date_format="m:ss")
+    if 0 <= long < 24 < short or cells.str.contains(r"^\d+:\d\d\.\d+$").any():
+        return [[stopwatch]]
+    if (10 <= long < 24 and short < 24) or cells.str.contains(r":\d\d\s?[AaPp]").any():
+        return [[Spelling("time")]]
+    if long < 0:
+        return [[Spelling("time")], [Spelling("duration", date_format="h:mm")]]
+    if short < 0:
+        return [[Spelling(kind, date_format="h:mm:ss")] for kind in ("time", "duration")]
+    return [[stopwatch, Spelling("duration")]]
+
+
+def in_one_century(
+    dates: pl.Series, found: Spelling, known: Spelling
+) -> tuple[pl.Series, Spelling]:
+    """Two-digit years go in the century around the column's dates, or around those of training."""
+    years, first = dates.dt.year(), known.first_year
+    is_short = re.search("%[yD]", found.date_format)
+    if not known.kind and (seen := years.drop_nulls().unique().sort().to_list()):
+        first = (seen[0] + seen[-1] + 1) // 2 - 50
+        if is_short:  # The century turns in the longest run of years that do not occur.
+            last, after = max(pairwise([*seen, seen[0] + 100]), key=lambda two: two[1] - two[0])
+            first = _EARLIEST_TURN + ((last + after + 1) // 2 - _EARLIEST_TURN) % 100
+    if is_short:
+        dates = dates.dt.offset_by((first + (years - first) % 100 - years).cast(pl.String) + "y")
+    return dates, replace(found, first_year=first)
 
 
 def might_be_in_digits(numbers: pl.Series) -> bool:
@@ -95,20 +142,20 @@ def parse(cell: pl.Expr, spelling: Spelling) -> pl.Expr:
         return _naive(cell, form)
     has_offset = cell.str.contains(_HAS_ZONE)
     moment = _naive(pl.when(has_offset).then(cell.str.replace(_ZONE, "")).otherwise(cell), form)
-    offset = cell.str.extract(_ZONE, 0).str.replace_all("[^-+0-9]", "").str.pad_end(5, "0")
-    hhmm = offset.cast(pl.Int64, strict=False)
+    offset = cell.str.extract(_ZONE).replace(_ZONE_NAMES).str.replace_all("[^-+0-9]", "")
+    hhmm = offset.str.pad_end(5, "0").cast(pl.Int64, strict=False)
     ahead = pl.duration(minutes=hhmm.sign() * (hhmm.abs() // 100 * 60 + hhmm.abs() % 100))
     converted = pl.when(has_offset).then(on_clock(moment - ahead, zone))
     return converted if zone == VARIOUS_OFFSETS else converted.otherwise(moment - offset_of(zone))
 
 
 def parse_clock(cell: pl.Expr, spelling: Spelling) -> pl.Expr:
-    elapsed = _elapsed(cell, f"^{_CLOCK}$")
-    if spelling.kind == "duration":
-        return elapsed
-    return (
-        pl.datetime(1970, 1, 1) + pl.when(elapsed < pl.duration(days=1)).then(elapsed)
-    ).dt.time()
+    form = spelling.date_format
+    elapsed = _elapsed(cell, f"^{_STOPWATCH if form == 'm:ss' else _CLOCK}$")
+    if form.startswith("h"):
+        elapsed = pl.when(cell.str.count_matches(":") == form.count(":")).then(elapsed)
+    time = pl.when(elapsed < pl.duration(days=1)).then(pl.datetime(1970, 1, 1) + elapsed).dt.time()
+    return time if spelling.kind == "time" else elapsed
 
 
 def on_clock(utc: pl.Expr, zone: str) -> pl.Expr:
@@ -126,9 +173,8 @@ def _naive(cell: pl.Expr, form: str) -> pl.Expr:
     time = _elapsed(cell, _AFTER_DATE).fill_null(dt.timedelta())
     if form not in _ORDERS:
         moment = pl.coalesce(_strictly(cell, form), _strictly(date, form) + time)
-        return pl.when(date.str.contains(r"^(19|20)\d{6}$" if form == _COMPACT else "")).then(
-            moment
-        )
+        shape = r"^(19|20)\d{6}$" if form == _COMPACT else ""
+        return pl.when(date.str.contains(shape)).then(moment)
     date = date.str.replace(_WEEKDAY, "")
     parts = date.str.replace(r"(\d)(st|nd|rd|th|M)", "$1-").str.replace(r"(?i)\bsept\b", "Sep")
     parts = parts.str.replace_many(_MONTH_NAMES).str.replace_all("[-/., ]+", "-")
@@ -144,9 +190,9 @@ def _strictly(cell: pl.Expr, form: str) -> pl.Expr:
 def _elapsed(cell: pl.Expr, pattern: str) -> pl.Expr:
     clock = cell.str.extract_groups(pattern).struct
     hours, minutes, seconds = (clock[part].cast(float) for part in ("hours", "minutes", "seconds"))
-    half = clock["half"].str.to_lowercase()
+    half = cell.str.extract(r":\d\d[\d.]*\s?([AaPp])").str.to_lowercase()
     hours = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "p"))
-    return _as_duration(3600 * hours + 60 * minutes + seconds.fill_null(0))
+    return _as_duration(3600 * hours.fill_null(0) + 60 * minutes + seconds.fill_null(0))
 
 
 def _as_duration(seconds: pl.Expr) -> pl.Expr:

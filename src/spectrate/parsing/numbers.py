@@ -16,9 +16,16 @@ _CURRENCY = (
 _EXPONENT = "([eE][-+]?|D[-+])[0-9]+"  # Fortran writes D.
 _AMOUNT = re.compile(
     rf"[-+−(]?\s?(?P<before>{_CURRENCY})?\s?[-−]?(?=[.,]?\d)\d*(,\d\d)*([.,'’\s]\d{{3}})*([.,]\d*)?"
-    rf"({_EXPONENT}|\s?[kKMB]\b)?\s?(?:(?P<after>{_CURRENCY})"
+    rf"({_EXPONENT}|\s?[kKMB]\b)?-?\s?(?:(?P<after>{_CURRENCY})"
     r"|(?P<unit>(?:[%‰°/]|[^\W\d_])[^\s)]{0,9}(?:\s[^\d\s][^\s)]{0,7}){0,2}))?\)?"
 )
+# What may qualify a number: a bound, a flag, an error, a fraction, or a smaller unit's count.
+_QUALIFIER = re.compile(
+    r"^[<>≤≥~≈ ]+| ?([*#†‡]+|±.*|(?<=\d) (\(.*|\d+/\d+)|(?<=\d)[°'′] ?\d.*"
+    r"|(?<=[a-z])(,? [\d.]+ ?[a-z]{1,7}\.?)+)$"
+)
+# A few new rows cannot show that what follows their numbers is a unit, as it is not in 3x4 or 12a.
+_EVIDENT_UNIT = re.compile(r"\d(\s|(?=°|[A-Za-z]{2}))([^\d\s]|(?<=[mst])[23])+$")
 
 
 def spelling_of(sample: list[str], known: Spelling, few: bool) -> Spelling:
@@ -32,14 +39,13 @@ def spelling_of(sample: list[str], known: Spelling, few: bool) -> Spelling:
     if not currency and not unit and len(ends := {cell[-1] for cell in sample}) == 1:
         unit = ends.pop() if ends <= SCALES.keys() else ""
     found = Spelling("number", currency, unit)
-    return replace(found, unit="") if known.learned and found.needs_unit else found
+    is_doubtful = known.learned and (found.needs_unit or not any(map(_EVIDENT_UNIT.search, sample)))
+    return replace(found, unit="") if is_doubtful else found
 
 
 def are_amounts(sample: list[str]) -> bool:
     """Whether cells are plainly numbers, if perhaps in several units, or flagged as 12.5* is."""
-    affixes = _affixes(
-        [re.sub(r"^[<>≤≥~≈ ]+| ?([*#†‡]+|±.*|(?<=\d) \(.*)$", "", cell) for cell in sample]
-    )
+    affixes = _affixes([_QUALIFIER.sub("", cell) for cell in sample if len(cell) < 64])
     return _set_apart(sample) and sum(n for _, n in affixes.most_common(4)) >= 0.8 * len(sample)
 
 
@@ -61,13 +67,14 @@ def parse_plain(cells: pl.Series, spelling: Spelling) -> pl.Series | None:
 
 def parse(cell: pl.Expr, spelling: Spelling) -> pl.Expr:
     mark, unit = spelling.decimal or ".", pl.escape_regex(spelling.unit)
-    # Accountants put a loss in brackets.
+    # Accountants put a loss in brackets, and ledgers put its sign last.
     text = cell.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-", literal=True)
     if spelling.currency:
         text = text.str.replace(rf"\s?{pl.escape_regex(spelling.currency)}\s?", "")
     if unit:
         plural = len(unit) > 3 or unit == "day"  # "ms" is no plural of "m".
         text = text.str.replace(rf"\s*{unit.removesuffix('s') + 's?' if plural else unit}$", "")
+    text = text.str.replace(r"^(.*\d)-$", "-$1")
     changes = dict.fromkeys(_OTHER_MARK[mark] + "'’ \xa0\u2009\u202f", "") | {mark: ".", "D": "e"}
     # After a bare number, B is as likely to be part of an address.
     changes |= {} if unit else SCALES if spelling.currency else SCALES | {"B": "B"}

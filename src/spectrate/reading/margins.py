@@ -16,7 +16,12 @@ _SUMMARY = (
     r"(?i)\b(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert"
     r"|moyenne|合计|合計|итого)\b"
 )
-_FOOTNOTE_ROWS = 5
+# One of these may be a name or a code. It takes several, at the table's end, to be sure.
+_STATISTIC = (
+    r"(?i)^\W*(n|count|sum|mean|average|avg|median|mode|(min|max)(imum)?|range|iqr|var(iance)?|s\.?d"
+    r"|std|st(d|andard)?\W*(dev|err).*|sem?|cv|skew(ness)?|kurtosis|.*(quart|percent)ile.*)\W*$"
+)
+_FOOTNOTE_ROWS, _CLOSING_ROWS = 5, 50
 _CHECKED_ROWS, _CHECKED_COLUMNS = 20_000, 20  # What a word means in these, it means in the rest.
 _ROUNDING = 0.05  # How far a printed sum or mean may be off, in standard deviations of its rows.
 
@@ -60,22 +65,28 @@ def summary_rows(
     """
     schema, worded = rows.collect_schema(), [n for n in layout.names if n not in layout.measured]
     names = [n for n in dict.fromkeys(layout.names[:2] + worded[:2]) if schema[n] == pl.String]
+    closing_rows = rows.tail(_CLOSING_ROWS).collect()
+    statistics = _statistics(closing_rows, names, labels)
+    rows = without(rows, statistics)
     marks = {name: column(name).str.contains(_SUMMARY) for name in names}
-    label = pl.coalesce(*(pl.when(marks[n]).then(column(n)) for n in names), pl.lit(""))
+    is_marked = pl.any_horizontal(False, *marks.values())
+    checked = rows.head(_CHECKED_ROWS).collect()
+    # A table with no such word near either end is spared a search of every row.
+    if all(part.filter(is_marked).is_empty() for part in (checked, closing_rows)):
+        return statistics
+    label = pl.coalesce(*(pl.when(marks[n]).then(column(n)) for n in names)).str.strip_chars(" :")
     misplaced = pl.any_horizontal(False, *(marks[n] for n in names if n in layout.measured))
-    marked = rows.filter(pl.any_horizontal(False, *marks.values()))
-    found = marked.select(ROW, label=label.str.strip_chars(" :"), misplaced=misplaced).collect()
+    found = rows.filter(is_marked).select(ROW, label=label, misplaced=misplaced).collect()
     found = found.filter(~pl.col("label").str.to_lowercase().is_in(list(labels)))
-    if found.is_empty():
-        return found[ROW]
     word = pl.col("label").str.extract(_SUMMARY, 0).str.to_lowercase()
     last_data = without(rows, found[ROW]).select(pl.col(ROW).max()).collect().item() or 0
     alone = (pl.len().over(word) == 1) & (word == pl.col("label").str.to_lowercase())
     closing = alone & (pl.col(ROW) > last_data)
-    agreement = _agreement(rows.head(_CHECKED_ROWS).collect(), found[ROW], layout, conventions)
+    agreement = _agreement(checked, found[ROW], layout, conventions)
     adds_up = (pl.col("agreement") > 0.5).mean().over(word) > 0.5
     is_summary = pl.col("misplaced") | word.str.contains("^(sub|grand)") | closing | adds_up
-    return found.join(agreement, on=ROW, how="left", maintain_order="left").filter(is_summary)[ROW]
+    found = found.join(agreement, on=ROW, how="left", maintain_order="left")
+    return pl.concat([found.filter(is_summary)[ROW], statistics])
 
 
 def without(rows: pl.LazyFrame, numbers: pl.Series) -> pl.LazyFrame:
@@ -86,6 +97,18 @@ def is_margin(cells: pl.Series) -> bool:
     """Whether an unnamed column is mostly empty, or only numbers the rows."""
     numbers = cells.str.strip_chars().cast(pl.Int64, strict=False).drop_nulls()
     return 2 * cells.count() < len(cells) or numbers.n_unique() == len(cells)
+
+
+def _statistics(closing_rows: pl.DataFrame, names: list[str], labels: Collection[str]) -> pl.Series:
+    """The numbers of the rows in a last block, most of which are named like Count, Min or Max."""
+    starts = [pl.lit(False)]
+    for cell in (column(name).fill_null("").str.to_lowercase() for name in names):
+        is_new = cell.is_unique() & ~cell.is_in(list(labels))
+        named = is_new & cell.str.contains(_STATISTIC)
+        opens = named | (is_new & cell.str.contains(f"^{_SUMMARY}$"))
+        mostly = 2 * (opens.cum_sum(reverse=True)) > cell.cum_count(reverse=True)
+        starts.append(opens & named.shift(-1, fill_value=False) & mostly)
+    return closing_rows.filter(pl.any_horizontal(starts).cum_max())[ROW]
 
 
 def _agreement(

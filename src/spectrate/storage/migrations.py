@@ -25,7 +25,7 @@ def _with_spelling(measured: Node) -> Node:
     blanks = dict.fromkeys(("currency", "unit", "decimal", "thousands", "date_format"), "")
     kept = {"kind": measured.pop("kind"), "zone": measured.pop("zone")}
     spelling = {TAG: "spelling", **kept, **blanks, "missing": [], "learned": False}
-    return measured | {"spelling": spelling}
+    return measured | {"spelling": spelling | {"first_year": 1970}}
 
 
 def _with_left_out_rows(validation: Node) -> Node:

@@ -4,7 +4,7 @@ from spectrate.encoding.columns import Category, Ignored, Measured
 from spectrate.encoding.table import Encoding
 from spectrate.encoding.text import Scorer, Text
 from spectrate.spelling import Spelling
-from spectrate.storage.kinds import BOOLEAN, FLOATS, INTEGERS, NUMBER, TEXT, Record, Tuple
+from spectrate.storage.kinds import BOOLEAN, FLOATS, INTEGER, INTEGERS, NUMBER, TEXT, Record, Tuple
 
 SPELLING = Record(
     "spelling",
@@ -18,6 +18,7 @@ SPELLING = Record(
     zone=TEXT | None,
     missing=Tuple(TEXT, ...),
     learned=BOOLEAN,
+    first_year=INTEGER,
 )
 MEASURED = Record(
     "measured",
