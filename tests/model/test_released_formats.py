@@ -57,7 +57,10 @@ def test_answers_and_attributes_are_those_of_the_release(name, model):
     for method, expected in EXPECTED[name]["answers"].items():
         assert_same(getattr(model, method)(rows_for(name)), expected, method)
     for attribute, expected in EXPECTED[name]["attributes"].items():
-        assert_same(getattr(model, attribute), expected, attribute)
+        if attribute == "feature_importances_":  # The release measured them on fewer pairs of rows.
+            assert_allclose(model.feature_importances_, expected, atol=0.15)
+        else:
+            assert_same(getattr(model, attribute), expected, attribute)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if "widths" in EXPECTED[name]])

@@ -22,7 +22,7 @@ from spectrate.extras import require_extra
 from spectrate.fitting.settings import Settings
 from spectrate.model.feed import FeedWarning
 from spectrate.model.fitted_kernel import KernelsByTarget
-from spectrate.model.importance import importances
+from spectrate.model.importance import Importances
 from spectrate.model.record import Model, Validation
 from spectrate.rows.features import is_dask, is_frame, is_lazy
 from spectrate.storage.file import write_record
@@ -100,10 +100,12 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> Vector:
         """Each feature's share of the variation in the predictions. Computed on each use."""
-        if not self._state.kernel.kernel.has_features:
-            raise AttributeError("a precomputed kernel has no features to rank")
-        shares = self._state.by_target(partial(importances, backend=self._backend))
-        return np.asarray(shares.mean(axis=1))
+        return np.asarray(self._importances().shares.mean(axis=1))
+
+    @property
+    def feature_importances_std_(self) -> Vector:
+        """The standard error of each importance, from having measured it on a sample of rows."""
+        return np.asarray(self._importances().errors.mean(axis=1))
 
     def predict(self, X: Any) -> Any:
         """A NumPy array or, for Dask data, a lazy Dask array."""
@@ -171,6 +173,11 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
             validate_data(self, frame, reset=False, skip_check_array=True)
         except ValueError as error:
             raise InputError(f"{error}{wanted}") from None
+
+    def _importances(self) -> Importances:
+        if not self._state.kernel.kernel.has_features:
+            raise AttributeError("a precomputed kernel has no features to rank")
+        return self._state.importances(self._backend)
 
     def _per_target(self, read: Callable[[Model], Vector]) -> float | Vector:
         values: Vector = self._state.by_target(read)

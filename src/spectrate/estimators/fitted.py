@@ -4,7 +4,7 @@ Nothing here needs scikit-learn, which takes longer to import than most predicti
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +16,26 @@ from spectrate.fitting.settings import Settings
 from spectrate.model.classes import Classes
 from spectrate.model.feed import Feed
 from spectrate.model.fitted_kernel import FittedKernel
+from spectrate.model.importance import Importances
 from spectrate.model.intervals import Intervals
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
+from spectrate.spelling import Spelling
 
 NOT_VALIDATED = "this fit was not validated: fit again with validate=True"
+
+
+@dataclass(frozen=True)
+class Headings:
+    """The columns that were not features, so that a later table can be scored without naming them.
+
+    `spellings` are the targets', if they were read from a file.
+    """
+
+    targets: tuple[str, ...]
+    spellings: tuple[Spelling, ...] = ()
+    weight: str | None = None
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,7 @@ class Fitted:
     feature_names: tuple[str, ...] | None = None
     intervals: tuple[Intervals, ...] | None = None
     classes: Classes | None = None
+    headings: Headings | None = None
 
     def __post_init__(self) -> None:
         if np.bincount(self.owners).tolist() != [len(model.alphas) for model in self.models]:
@@ -59,6 +75,9 @@ class Fitted:
     def by_target(self, values: Callable[[Model], Any]) -> Any:
         """What each model gives along its last axis, in the order of the targets."""
         return self._joined(map(values, self.models))
+
+    def importances(self, backend: Backend) -> Importances:
+        return Importances(*self.by_target(lambda m: astuple(Importances.measure(m, backend))))
 
     def scores(self, backend: Backend, features: Any) -> Matrix:
         """The process's mean, with a column for each target."""

@@ -23,7 +23,7 @@ from spectrate.solvers.base import LeftOut
 from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
 from spectrate.solvers.system import System
 
-_PROBE_ROWS, _PROBE_ENTRIES = 256, 2**17
+_PROBE_ROWS, _PROBE_ENTRIES = 4096, 2**17
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,6 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         honest = LeftOut(as_given, residuals, honest.variances)
         validation = validation_of(honest, solved.effective_dimension, kernel, rng)
     expansion = solved.solution.expansion
-    probe_rows = min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, len(sample))
     model = Model(
         FittedKernel(
             kernel.for_new_rows(), inputs.n_features, inputs.encoding, choice.length_scale
@@ -83,7 +82,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         solving.total_weight,
         solved.plan.name,
         solved.plan.reason,
-        sample.X[rng.choice(len(sample), probe_rows, replace=False)],
+        _probe(sample, rng),
         validation,
         solved.posterior if kernel.has_features else None,
         np.abs(solved.solution.misfits) / max(problem.n_rows - int(settings.fit_intercept), 1),
@@ -91,6 +90,14 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     )
     points = replace(points, Y=sample.Y, origins=sample.origins)
     return Training(model, system, points, solved.left_out, honest)
+
+
+def _probe(sample: Sample, rng: np.random.Generator) -> Matrix:
+    """Some of the observations, in a random order: a row that stands for several may recur."""
+    ends = np.cumsum(np.ones(len(sample)) if sample.counts is None else sample.counts)
+    size = int(min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, ends[-1]))
+    places = (rng.permutation(size) + rng.random(size)) * ends[-1] / size
+    return sample.X[np.searchsorted(ends[:-1], places, "right")]
 
 
 def _problem(settings: Settings, inputs: Inputs, memory: int) -> Problem:

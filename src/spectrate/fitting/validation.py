@@ -32,4 +32,5 @@ def validation_of(
         weights=kept.weights,
         counts=np.ones(len(kept)) if kept.counts is None else kept.counts,
         groups=kept.groups,
+        origins=kept.origins,
     )

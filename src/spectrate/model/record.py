@@ -28,6 +28,7 @@ class Validation:
     weights: Vector
     counts: Vector  # How many observations each row stands for.
     groups: Indices | None = None
+    origins: Indices | None = None  # The rows' positions in the user's table.
     is_forward: bool = False  # Whether the rows came later, and so all met the same drift.
 
     @property
@@ -40,7 +41,7 @@ class Model:
     """One Gaussian process for one or more targets.
 
     Its mean is `expansion`. Its variance is `posterior`'s times `amplitudes`, unless new rows
-    are known only by their kernel values. `probe` is a few encoded training rows.
+    are known only by their kernel values. `probe` is a sample of the encoded training rows.
     """
 
     kernel: FittedKernel

@@ -1,6 +1,6 @@
 """What a fit found, and the estimator around it."""
 
-from spectrate.estimators.fitted import Fitted
+from spectrate.estimators.fitted import Fitted, Headings
 from spectrate.fitting.settings import Settings
 from spectrate.model.classes import Classes
 from spectrate.model.conformal import Caps, Conformal
@@ -24,7 +24,7 @@ from spectrate.storage.kinds import (
     Tuple,
     choice,
 )
-from spectrate.storage.schema.encoding import ENCODING
+from spectrate.storage.schema.encoding import ENCODING, SPELLING
 from spectrate.storage.schema.kernels import KERNEL, POLYNOMIAL
 
 FITTED_KERNEL = Record(
@@ -69,6 +69,7 @@ VALIDATION = Record(
     weights=FLOATS,
     counts=FLOATS,
     groups=Field(INTEGERS | None, format_1=None),
+    origins=Field(INTEGERS | None, format_1=None),
     is_forward=Field(BOOLEAN, format_1=False),
 )
 RANGES = Record(
@@ -155,6 +156,14 @@ SETTINGS = Record(
     log_target=BOOLEAN,
     drop_wild_rows=Field(BOOLEAN, format_1=False),
 )
+HEADINGS = Record(
+    "headings",
+    Headings,
+    targets=Tuple(TEXT, ...),
+    spellings=Tuple(SPELLING, ...),
+    weight=TEXT | None,
+    exposure=TEXT | None,
+)
 FITTED = Record(
     "fitted",
     Fitted,
@@ -165,4 +174,5 @@ FITTED = Record(
     feature_names=Tuple(TEXT, ...) | None,
     intervals=Tuple(INTERVALS, ...) | None,
     classes=CLASSES | None,
+    headings=Field(HEADINGS | None, format_1=None),
 )
