@@ -3,17 +3,15 @@
 import csv
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from statistics import fmean, mode
 
 import charset_normalizer
-import clevercsv
 import polars as pl
 
 from spectrate.errors import InputError
@@ -27,7 +25,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _GARBLED = 0.2
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _REFUSALS = (pl.exceptions.ComputeError, pl.exceptions.SchemaError)
-_SAMPLE_LINES, _SAMPLE_WIDTH = 30, 400
+_TOP_LINES, _SAMPLE_LINES, _SAMPLE_CELLS = 10, 30, 50
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"(?![^\s,;|])')
+# What is left in a cell that was cut at the wrong mark. The marks within numbers and prose are not.
+_UNCUT = re.compile(r"[|\t]|;(?! )|^,|,$|\D,\S|,[^\d\s]|\.\d\d?,|,\d\d?[,.]|\d +-?\d(?!\d\d\b)")
 _ONE_NUMBER = re.compile(r"\W*\d[\d.]*(,[\d.]+)?( ?[^\d\s,;|]+)?|[^\d\s,;|]*")
 _BARE_NUMBER = re.compile(r"(?<!\S)[^\w\s]*\d[\W\d]*(?!\S)")
 _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d\d?:\d\d)")
@@ -42,7 +43,8 @@ class _Text:
     def lines(self) -> Iterator[str]:
         with self.path.open(encoding=self.encoding) as file:
             try:
-                yield from _bounded_lines(file)
+                for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+                    yield _clean(line, number)
             except UnicodeError as error:
                 raise InputError(
                     f"the file is not all {self.encoding} text: name its encoding with --encoding"
@@ -68,52 +70,24 @@ class _Text:
             ) from error
 
 
-@dataclass
-class _Loader:
-    """Polars reads a regular file directly. Any other is first mended, or its fault is named."""
-
-    text: _Text
-    layout: Layout
-    lines_above: int | None  # None if the file is seen to be irregular.
-    notes: list[str]
-    mended: Path | None = None
-
-    def __call__(self, floats: Collection[str]) -> pl.LazyFrame:
-        if self.mended is None and self.lines_above is not None:
-            with suppress(*_REFUSALS):
-                return self._read(self.text.path, self.text.separator, self.lines_above, floats)
-        self.mended = self.mended or _regular_copy(self.text, self.layout, self.notes)
-        return self._read(self.mended, ",", 0, floats)
-
-    def _read(self, path: Path, separator: str, skip: int, floats: Collection[str]) -> pl.LazyFrame:
-        """The rows, with `floats` as such if all their cells are finite numbers or blank."""
-        scan = partial(
-            pl.scan_csv,
-            path,
-            has_header=False,
-            separator=separator,
-            skip_lines=skip,
-            missing_columns="insert",
-            glob=False,
-        )
-        as_text, size = dict.fromkeys(self.layout.names, pl.String), path.stat().st_size
-        if floats:
-            with suppress(*_REFUSALS):
-                rows = hold(scan(schema=as_text | dict.fromkeys(floats, pl.Float64)), size)
-                if not any(rows.select(pl.col(pl.Float64).is_infinite().any()).collect().row(0)):
-                    return rows
-        return hold(scan(schema=as_text), size)
-
-
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text = _Text(path, _encoding(path, options.encoding))
     text = replace(text, separator=_separator(text))
     layout, records = find_layout(text.records(), options.header_row)
     lines_above = sum(1 + "".join(record).count("\n") for record in records[: layout.first_row])
     notes: list[str] = []
+    mended = cache(partial(_regular_copy, text, layout, notes))
+
+    def load(floats: Collection[str]) -> pl.LazyFrame:
+        """Polars reads a regular file directly. Any other is first mended, or its fault named."""
+        with suppress(*_REFUSALS):
+            if _is_regular(text):
+                return _scan(path, text.separator, lines_above, layout.names, floats)
+        return _scan(mended(), ",", 0, layout.names, floats)
+
     encoding = "" if text.encoding.startswith("utf") else f", {text.encoding}"
     return Table(
-        _Loader(text, layout, lines_above if _is_regular(text) else None, notes),
+        load,
         layout.data_of(records),
         options,
         layout,
@@ -123,6 +97,21 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         notes=notes,
         point_is_usual=text.separator in ", ",
     )
+
+
+def _scan(
+    path: Path, mark: str, skip: int, names: list[str], floats: Collection[str]
+) -> pl.LazyFrame:
+    """The rows, with `floats` as such if all their cells are finite numbers or blank."""
+    scan = partial(pl.scan_csv, path, has_header=False, missing_columns="insert", glob=False)
+    scan = partial(scan, separator=mark, skip_lines=skip)
+    as_text, size = dict.fromkeys(names, pl.String), path.stat().st_size
+    if floats:
+        with suppress(*_REFUSALS):
+            rows = hold(scan(schema=as_text | dict.fromkeys(floats, pl.Float64)), size)
+            if not any(rows.select(pl.col(pl.Float64).is_infinite().any()).collect().row(0)):
+                return rows
+    return hold(scan(schema=as_text), size)
 
 
 def _encoding(path: Path, stated: str | None) -> str:
@@ -152,73 +141,45 @@ def _telling_bytes(path: Path) -> bytes:
     return b""
 
 
-def _bounded_lines(file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), start=1):
-        if len(line) == LONGEST_LINE:
-            raise InputError(f"line {number} is over the limit of {LONGEST_LINE:,} characters")
-        line = line.removeprefix("\ufeff").replace("\0", "")
-        line = line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
-        yield line if line.endswith("\n") else line + "\n"
+def _clean(line: str, number: int) -> str:
+    if len(line) == LONGEST_LINE:
+        raise InputError(f"line {number} is over the limit of {LONGEST_LINE:,} characters")
+    line = line.removeprefix("\ufeff").replace("\0", "")
+    line = line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
+    return line if line.endswith("\n") else line + "\n"
 
 
 def _separator(text: _Text) -> str:
     head, start = read_head(filter(str.strip, text.lines()), str, HEAD_ROWS)
     if not head:
         raise InputError("the file is empty")
-    # The first line may be the header. Further in, a preamble is over and no footer has begun.
-    middle = start + max(1, (len(head) - start - _SAMPLE_LINES) * 2 // 3)
-    lines = [_condensed(line) for line in [head[start], *head[middle:][:_SAMPLE_LINES]]]
-    if _is_one_column(head[start], lines[1:]):
+    unquoted = _QUOTED.sub("x", "".join(head[start:] or head))
+    lines = _DATE_THEN_TIME.sub(r"\1T", unquoted).split("\n")[:-1]
+    headings = [line for line in lines[:_TOP_LINES] if not re.search(r"\b\d", line)]
+    # Further in, a preamble is over and no footer has begun.
+    middle = max(1, (len(lines) - _SAMPLE_LINES) * 2 // 3)
+    body = lines[middle:-1][:_SAMPLE_LINES] or lines[-1:]
+    # Only a whole number among rows such as "1,5" tells the one name "Mass, kg" from "x, y".
+    is_one_name = re.fullmatch(r"[^,;|\t]+, [^,;|\t]+", lines[0])
+    if is_one_name and any(map(str.isdecimal, lines)) and all(map(_ONE_NUMBER.fullmatch, body)):
         return ";"
-    candidates = _possible_separators(lines[0], lines[len(lines) // 2 :])
-    if len(candidates) > 1 and (rare := set(candidates) - set(", ")):
-        # Commas and spaces may recur in the cells of every row, but then not in the header.
-        bare = [re.sub('"[^"]*"', "", _condensed(line)) for line in head[start:]]
-        even = {mark: _evenly_marked(bare, mark) for mark in candidates}
-        best = [mark for mark in candidates if even[mark] == max(even.values())]
-        candidates = best if rare.intersection(best) else candidates
-    if len(candidates) < 2:
-        return candidates[0] if candidates else ","
-    dialect = clevercsv.Detector().detect("\n".join(lines) + "\n", delimiters=candidates)
-    if dialect is None:
-        raise InputError("cannot tell what separates the columns: save the file as CSV")
-    return str(dialect.delimiter or ",")
+    return max(_SEPARATORS, key=partial(_plausibility, headings, body))
 
 
-def _evenly_marked(lines: list[str], mark: str) -> int:
-    """How many lines have the mark as often as most do."""
-    usual, count = Counter(line.count(mark) for line in lines).most_common(1)[0]
-    return count if usual else 0
-
-
-def _is_one_column(name: str, rows: list[str]) -> bool:
-    """Whether rows such as "1,5" are single numbers, as they stand under a single name."""
-    has_whole_number = any(map(str.isdecimal, rows))  # Only that tells "Mass, kg" from "x, y".
-    is_name = is_word(name) and not re.search(
-        r"[;|\t]|,\S" if has_whole_number else "[;|\t,]", name
-    )
-    return is_name and "," in "".join(rows) and all(map(_ONE_NUMBER.fullmatch, rows))
-
-
-def _condensed(line: str) -> str:
-    """The start of a line, without spaces that only align cells or join a date to its time."""
-    start = _DATE_THEN_TIME.sub(r"\1T", line[:_SAMPLE_WIDTH].strip(" \n"))
-    start = re.sub(r" *([,;\t|]) *", r"\1", start)
-    start += '"' * (len(line) > _SAMPLE_WIDTH and start.count('"') % 2)
-    return " ".join(start.split()) if "  " in start else start
-
-
-def _possible_separators(first: str, rows: list[str]) -> list[str]:
-    """Marks in the first line or most rows, less spaces in text and the commas of "1,5 2,5"."""
-    found = [m for m in _SEPARATORS if m in first or 2 * sum(m in row for row in rows) > len(rows)]
-    # The last line may be a footnote.
-    if not all(" " in row for row in rows[:-1] or rows):
-        found = [mark for mark in found if mark != " "]
-    decimals_only = not any(re.search(r"(^|\D),|,(\D|$)|,[\d.]+,|\.\d+,", row) for row in rows)
-    decimals_only &= "," not in first or bool(re.search(r"[ ;\t|]", first))
-    if decimals_only and all(re.search(r"\d[ ;\t|]-?\d", row) for row in rows):
-        found = [mark for mark in found if mark != ","]
-    return found
+def _plausibility(headings: list[str], body: list[str], mark: str) -> float:
+    """How like a table lines look when cut at a mark: equally wide, in whole cells, under names."""
+    cut = re.compile(r"\S+\t*").findall if mark == " " else partial(str.split, sep=mark)
+    rows = list(map(cut, body))
+    width = mode(map(len, rows))
+    even = fmean(len(row) == width for row in rows)
+    cells = [cell.strip(" ") for row in rows for cell in row[:_SAMPLE_CELLS]]
+    whole = fmean([not _UNCUT.search(cell) for cell in cells], [len(cell) + 1 for cell in cells])
+    fitting = (row for row in map(cut, headings) if len(row) == width)
+    is_named = any(not any(map(_UNCUT.search, row)) for row in fitting)
+    # Names outweigh a column of lists, unless they may be a title's words. And any text at all is
+    # one even column.
+    names = 10 if mark != " " and width > 1 else 3
+    return even * (0.1 + whole**2) * (names if is_named else 1) * (1 if width > 1 else 0.6)
 
 
 def _is_regular(text: _Text) -> bool:
@@ -237,11 +198,12 @@ def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
         writer = csv.writer(file, lineterminator="\n")
         for line, record in islice(enumerate(text.records(), start=1), layout.first_row, None):
             if len(record) != width:
-                joined = " ".join(record)
+                joined, beyond = " ".join(record), "".join(record[width : width + 1])
                 is_prose = aligned and layout.measured and not _BARE_NUMBER.search(joined)
                 if joined.strip() and (is_prose or joined[:2] in ("#", "# ")):
                     record = [f"# {joined}"]
-                elif aligned and record[width:] and _is_remark(*record[width - 1 : width + 1]):
+                # A stray space pushes a measure out of its row, or else leaves a word at its end.
+                elif aligned and re.fullmatch(r"\D+", beyond) and not is_word(record[width - 1]):
                     remarked.append(line)
                 # Between aligned spaces a blank leaves no trace, so later cells would shift left.
                 elif (aligned and 0 < len(record) < width) or "".join(record[width:]).strip():
@@ -254,8 +216,3 @@ def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
     if remarked:
         notes.append(f"Skipped remarks after the last column, the first on line {remarked[0]}.")
     return copy
-
-
-def _is_remark(last: str, beyond: str) -> bool:
-    """A stray space within a row pushes a measure out of it, or else leaves a word at its end."""
-    return not is_word(last) and not any(map(str.isdigit, beyond))

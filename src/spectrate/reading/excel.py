@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,25 +24,16 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
     workbook = fastexcel.read_excel(path.read_bytes())
     sheet = _choose_sheet(workbook, options.sheet)
     cells, left = _cells(workbook, sheet)
-    sources: dict[int, Indices] = {}
+    sources: dict[int, Indices] = defaultdict(lambda: np.arange(len(cells)))
     for index, top, bottom in _merged_ranges(path, sheet):
-        if index - left not in sources:
-            sources[index - left] = np.arange(len(cells))
         sources[index - left][top - 1 : bottom] = top - 1
     cells = pl.DataFrame([c[sources[at]] if at in sources else c for at, c in enumerate(cells)])
     spelt = ([cell or "" for cell in row] for row in cells.iter_rows())
     layout, records = find_layout(spelt, options.header_row)
     cells.columns = layout.names
     rows = cells.slice(layout.first_row).lazy()
-    origin = f"sheet {quoted(sheet)}"
-    return Table(
-        lambda _: rows,
-        layout.data_of(records),
-        options,
-        layout,
-        origin=origin,
-        point_is_usual=False,
-    )
+    head, origin = layout.data_of(records), f"sheet {quoted(sheet)}"
+    return Table(lambda _: rows, head, options, layout, origin=origin, point_is_usual=False)
 
 
 def _check_extents(path: Path) -> None:

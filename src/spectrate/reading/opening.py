@@ -1,11 +1,11 @@
 """From a path to a table: the format is told by the file's first bytes, whatever its name."""
 
 import gzip
-import shutil
 import sys
 import zipfile
 from contextlib import nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -36,10 +36,12 @@ def open_table(path: str | Path, options: ReadOptions | None = None) -> Table:
         return _read_parquet(_parquet_parts(path), options)
     if str(path) != "-" and not path.exists():
         raise InputError(f"there is no file {path}")
-    if str(path) == "-" or not path.is_file():
-        path = _spooled(path)
+    if str(path) == "-" or not path.is_file():  # A pipe can be read only once.
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as pipe:
+            path = _copy(pipe)
     if _signature(path).startswith(_GZIP):
-        path = _unpacked(path)
+        with path.open("rb") as packed, gzip.open(packed) as unpacked:
+            path = _copy(unpacked, packed)
     signature = _signature(path)
     if signature == _OLD_EXCEL or (signature == _ZIP and not _holds_arrays(path)):
         return read_excel(path, options)
@@ -57,20 +59,13 @@ def _signature(path: Path) -> bytes:
         return file.read(4)
 
 
-def _spooled(pipe: Path) -> Path:
+def _copy(source: BinaryIO | gzip.GzipFile, packed: BinaryIO | None = None) -> Path:
     copy = scratch_file()
-    opened = nullcontext(sys.stdin.buffer) if str(pipe) == "-" else pipe.open("rb")
-    with opened as source, copy.open("wb") as sink:
-        shutil.copyfileobj(source, sink)
-    return copy
-
-
-def _unpacked(path: Path) -> Path:
-    copy = scratch_file()
-    with path.open("rb") as packed, gzip.open(packed) as source, copy.open("wb") as sink:
+    with copy.open("wb") as sink:
         while block := source.read(2**22):
             sink.write(block)
-            check_expansion(packed.tell(), sink.tell())
+            if packed:
+                check_expansion(packed.tell(), sink.tell())
     return copy
 
 
