@@ -11,7 +11,7 @@ from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.fitting.inputs import read_inputs
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import forward_mse
+from spectrate.fitting.training import forward_errors
 from spectrate.reading.names import column
 from spectrate.solvers.memory import rows_in_memory
 
@@ -35,7 +35,7 @@ def drift_of(
     try:
         X, y = frame[list(table.kinds)], frame[table.target_name].to_numpy()
         inputs = read_inputs(settings, X, y, weights, None, frame[date])
-        mse = float(forward_mse(settings, inputs, backend_for(estimator.device)).mean())
+        mse = float(forward_errors(settings, inputs, backend_for(estimator.device))[0].mean())
     except InputError:  # The dates leave too few earlier rows, and the user did not ask for this.
         return None
     return (date, mse) if np.isfinite(mse) else None

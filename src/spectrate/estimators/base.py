@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +69,12 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         return self._per_target(lambda model: model.alphas / model.total_weight)
 
     @property
+    def loss_(self) -> str | tuple[str, ...]:
+        """The name of the loss that was fitted, or one for each target if they differ."""
+        names = tuple(self._state.models[owner].loss_name for owner in self._state.owners)
+        return names[0] if len(set(names)) == 1 else names
+
+    @property
     def solver_(self) -> str:
         return self._state.models[0].solver
 
@@ -77,15 +84,15 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def effective_dimension_(self) -> float | Vector:
-        return self._per_target(lambda model: _validation(model).effective_dimension)
+        return self._per_target(lambda model: validation_in(model).effective_dimension)
 
     @property
     def validation_mse_(self) -> float | Vector:
-        return self._per_target(lambda model: _validation(model).mse)
+        return self._per_target(lambda model: validation_in(model).mse)
 
     @property
     def validation_mae_(self) -> float | Vector:
-        return self._per_target(lambda model: _validation(model).mae)
+        return self._per_target(lambda model: validation_in(model).mae)
 
     @property
     def encoding_(self) -> Encoding | None:
@@ -194,10 +201,16 @@ class KernelEstimator(BaseEstimator):  # type: ignore[misc]
         return self._fitted
 
 
-def _validation(model: Model) -> Validation:
+def validation_in(model: Model) -> Validation:
     if model.validation is None:
         raise NotFittedError(NOT_VALIDATED)
     return model.validation
+
+
+def checked_level(level: Any) -> float:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level must lie between 0 and 1, not {level!r}")
+    return float(level)
 
 
 def feature_names(X: Any, model: Model) -> tuple[str, ...] | None:

@@ -10,9 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Mask, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.fitting.settings import Settings
+from spectrate.losses import SQUARED
+from spectrate.model.amounts import AmountIntervals
 from spectrate.model.classes import Classes
 from spectrate.model.feed import Feed
 from spectrate.model.fitted_kernel import FittedKernel
@@ -47,7 +49,7 @@ class Fitted:
     owners: Indices  # For each target, its model's position.
     flat: bool  # Whether y was a vector rather than a matrix.
     feature_names: tuple[str, ...] | None = None
-    intervals: tuple[Intervals, ...] | None = None
+    intervals: tuple[Intervals | AmountIntervals, ...] | None = None
     classes: Classes | None = None
     headings: Headings | None = None
 
@@ -80,18 +82,25 @@ class Fitted:
         return Importances(*self.by_target(lambda m: astuple(Importances.measure(m, backend))))
 
     def scores(self, backend: Backend, features: Any) -> Matrix:
-        """The process's mean, with a column for each target."""
+        """The process's mean, on the loss's own scale, with a column for each target."""
         return self.by_target(lambda model: model.predict(features, backend, self._memory))  # type: ignore[no-any-return]
 
     def predict(self, backend: Backend, features: Any) -> NDArray[Any]:
         """Targets, or a classifier's labels."""
         if self.classes is None:
-            return self._as_target(self.scores(backend, features))
+            return self._as_target(
+                self.by_target(lambda m: m.response(m.predict(features, backend, self._memory)))
+            )
         return np.asarray(self.classes.labels[self.probabilities(backend, features).argmax(axis=1)])
 
     def probabilities(self, backend: Backend, features: Any) -> Matrix:
         assert self.classes is not None
         return self.classes.probabilities(self.scores(backend, features))
+
+    def sets(self, least_probability: float, backend: Backend, features: Any) -> Mask:
+        """For each row: its likeliest class, and any other that is at least so probable."""
+        found = self.probabilities(backend, features)
+        return np.asarray(found >= np.minimum(least_probability, found.max(axis=1, keepdims=True)))
 
     def with_deviation(self, backend: Backend, features: Any) -> Matrix:
         """For each row: its prediction, and the standard deviation of a new observation."""
@@ -111,18 +120,20 @@ class Fitted:
         """With intervals, if it can have them. They are left until now as most fits never ask."""
         if self.intervals or self.classes or self.models[0].validation is None:
             return self
-        return replace(self, intervals=tuple(Intervals.calibrate(m, backend) for m in self.models))
+        intervals = (
+            (Intervals if model.loss is SQUARED else AmountIntervals).calibrate(model, backend)
+            for model in self.models
+        )
+        return replace(self, intervals=tuple(intervals))
 
     def _with_quantiles(self, levels: Vector, backend: Backend, features: Any) -> Matrix:
         """For each row: its prediction, and then its quantiles."""
         assert self.intervals is not None
-        scores = [each.conformal.quantiles(levels) for each in self.intervals]
         values = np.empty((features.shape[0], 1 + len(levels), len(self.owners)))
         for rows, block in self.kernel.blocks(features, self._memory):
-            parts = zip(self.intervals, self.models, scores, strict=True)
+            pairs = zip(self.intervals, self.models, strict=True)
             values[rows] = self._joined(
-                intervals.quantiles(model, block, levels, own, backend)
-                for intervals, model, own in parts
+                each.quantiles(m, block, levels, backend) for each, m in pairs
             )
         return self._as_target(values)
 
@@ -134,8 +145,7 @@ class Fitted:
                 moments[:, rows] = self._joined(_unchecked(m, block, backend) for m in self.models)
             else:
                 pairs = zip(self.intervals, self.models, strict=True)
-                means, *parts = self._joined(each.moments(m, block, backend) for each, m in pairs)
-                moments[:, rows] = means, np.hypot(*parts)
+                moments[:, rows] = self._joined(e.deviations(m, block, backend) for e, m in pairs)
         return moments
 
     def _joined(self, parts: Iterable[Any]) -> Any:
@@ -159,6 +169,12 @@ def _unchecked(model: Model, block: Matrix, backend: Backend) -> Matrix:
     """The mean and the deviation of a new observation, with no left-out errors to check them by."""
     assert model.posterior is not None
     assert model.amplitudes is not None
-    points, noise = model.kernel.embed(block), model.alphas / np.median(model.posterior.weights)
-    variances = model.amplitudes * (model.variances(points, backend) + noise)
-    return np.array([model.mean(points, backend), np.sqrt(variances)])
+    points, weights = model.kernel.embed(block), model.posterior.weights
+    means = model.response(model.mean(points, backend))
+    # A working weight is a row's own times the curvature, which is also the slope of its mean.
+    slopes, typical = model.loss.curvature(means), np.median(weights)
+    if model.loss is not SQUARED:
+        fitted = model.loss.mean(model.predict(model.probe, backend))
+        typical = weights.mean() / model.loss.curvature(fitted).mean()
+    variances = slopes**2 * model.variances(points, backend) + slopes * model.alphas / typical
+    return np.array([means, np.sqrt(model.amplitudes * variances)])

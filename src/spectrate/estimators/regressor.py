@@ -1,7 +1,6 @@
 """Kernel ridge regression that tunes itself."""
 
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +8,15 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
-from spectrate.arrays import Indices, Matrix
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError
-from spectrate.estimators.base import KernelEstimator, feature_names
+from spectrate.estimators.base import KernelEstimator, checked_level, feature_names, validation_in
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.estimators.scoring import score
 from spectrate.fitting.inputs import Inputs, finite_floats, read_inputs
 from spectrate.fitting.outputs import train_outputs
 from spectrate.fitting.settings import Settings
+from spectrate.losses import LOSSES
 from spectrate.rows.batch import Batch, are_names
 from spectrate.rows.features import is_dask, is_lazy
 
@@ -52,12 +52,17 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         The seed of all subsampling.
     drop_wild_rows
         Whether a fit that tunes anything leaves out rows whose target looks like a slip.
+    loss
+        "squared", or "poisson" for counts and amounts, which fits the logarithm of their mean. If
+        anything is tuned, "auto" takes "poisson" for a target that reaches zero and has a long
+        tail, and predicts no other target below a pile of zeros. For exposure, fit the rate, with
+        the exposure as `sample_weight`.
 
     Attributes
     ----------
-    kernel_, length_scale_, alpha_, lam_
+    kernel_, length_scale_, alpha_, lam_, loss_
         As stated, or learned. With many targets, the numbers are arrays.
-    validation_mse_, validation_mae_, effective_dimension_
+    validation_mse_, validation_mae_, validation_deviance_, effective_dimension_
         The errors to expect on new rows, and N(λ).
     feature_importances_
         Each column's share of the variation in the predictions.
@@ -99,6 +104,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         device: str = "cpu",
         random_state: Any = 0,
         drop_wild_rows: bool = True,
+        loss: str = "auto",
     ) -> None:
         self.kernel = kernel
         self.length_scale = length_scale
@@ -112,6 +118,13 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         self.device = device
         self.random_state = random_state
         self.drop_wild_rows = drop_wild_rows
+        self.loss = loss
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        stated = [loss for name, loss in LOSSES.items() if name == self.loss]
+        tags.target_tags.positive_only = any(loss.least_target >= 0 for loss in stated)
+        return tags
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -135,6 +148,11 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         """R² of the predictions. The arguments take every form that they take in `fit`."""
         checked = partial(finite_floats, "the target y")
         return score(r2_score, checked, self.predict, Batch(X, y, sample_weight))
+
+    @property
+    def validation_deviance_(self) -> float | Vector:
+        """The mean deviance to expect on new rows. Under the squared loss, that is the MSE."""
+        return self._per_target(lambda model: validation_in(model).deviance)
 
     @property
     def wild_rows_(self) -> Indices:
@@ -173,8 +191,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         >>> print(f"{((low < y[200:]) & (y[200:] < high)).mean():.1f}")
         0.9
         """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"level must lie between 0 and 1, not {level!r}")
+        level = checked_level(level)
         bounded = self._on_rows(partial(self._with_intervals().bounded, level, self._backend), X)
         return bounded[:, 1], bounded[:, 2]
 

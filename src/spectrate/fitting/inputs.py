@@ -46,7 +46,7 @@ def read_inputs(
     if precomputed and features.shape[0] != features.shape[1]:
         raise InputError(f"a precomputed kernel must be square, not of the shape {features.shape}")
     rows = np.arange(len(features), dtype=float)[:, None] if precomputed else features
-    sample = labelled(rows, y, weights, groups, time, settings.log_target)
+    sample = labelled(rows, y, weights, groups, time, settings)
     if not sample.weights.any():
         raise InputError("sample_weight is zero for every row")
     if encoding and encoding.has_text and not settings.fitted_kernel:
@@ -58,10 +58,10 @@ def read_inputs(
     return Inputs(sample.weighted(), n_features, encoding, features if precomputed else None)
 
 
-def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, log_target: bool) -> Sample:
+def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, settings: Settings) -> Sample:
     """Encoded features with what belongs to each row, checked."""
     columns: dict[str, Any] = {
-        "Y": _targets(y, log_target),
+        "Y": settings.target_loss.checked(_targets(y, settings.log_target)),
         "weights": checked_weights(weights, len(X)),
     }
     columns |= {} if groups is None else {"groups": group_numbers(groups)}

@@ -8,12 +8,15 @@ import numpy as np
 
 from spectrate.arrays import Matrix
 from spectrate.backends import Backend
+from spectrate.fitting.by_class import ByClass
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.kernel_choice import choose_kernel
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.solving import Solving
-from spectrate.fitting.validation import validation_of
+from spectrate.fitting.solving import Solved, Solving
+from spectrate.fitting.under_loss import UnderLoss
+from spectrate.fitting.validation import honest_residuals, validation_of
 from spectrate.learning.comparison import Conditions
+from spectrate.losses import SQUARED
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
@@ -46,13 +49,16 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     problem = _problem(settings, inputs, memory)
     direct_plan(problem, settings.solver)  # Refuses before any work is done.
     inputs = _with_held_rows(inputs, rng) if settings.tunes or settings.validates else inputs
-    sample, alphas = inputs.sample, settings.alphas(problem.n_targets)
+    sample, loss = inputs.sample, settings.target_loss
+    # Under another loss, a stated α says nothing of the stand-in's noise.
+    alphas = settings.alphas(problem.n_targets) if loss is SQUARED else None
     conditions = Conditions(settings.fit_intercept, alphas, backend, memory)
-    choice = choose_kernel(settings, inputs, sample, conditions, rng)
+    stand_in = replace(sample, Y=loss.stand_in(sample.Y, sample.mean(sample.Y)))
+    choice = choose_kernel(settings, inputs, stand_in, conditions, rng)
     kernel, learned = choice.kernel, choice.learned
 
     # The intercept would absorb the mean anyway; taking it out first saves its digits.
-    means = sample.mean(sample.Y) * settings.fit_intercept
+    means = sample.mean(sample.Y) * (settings.fit_intercept and loss is SQUARED)
     to_points = partial(_to_points, kernel.embed, means)
     points = replace(to_points(sample), origins=np.arange(len(sample)))
     memory -= 2 * points.X.nbytes + sample.X.nbytes
@@ -61,17 +67,19 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         system.require_positive_semidefinite(points.X)
     rows = inputs.rows and inputs.rows.mapped(to_points)
     solving = Solving(settings, system, points, rows, learned.best if learned else None, rng)
-    solved = solving.run(replace(problem, width=points.X.shape[1], memory=memory))
+    solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
 
     honest, validation = solved.left_out, None
-    if honest is not None and solved.effective_dimension is not None:
+    if settings.validates and honest is not None and solved.effective_dimension is not None:
         judged, residuals = honest.judged, honest.residuals
-        if learned is not None:
+        if learned is not None and loss is SQUARED:
             residuals = learned.honest(judged, residuals, isinstance(solved.plan, DirectPlan))
+        elif learned is not None:
+            residuals = honest_residuals(solved.loss, honest, learned, conditions, stand_in)
         assert judged.origins is not None
         as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
         honest = LeftOut(as_given, residuals, honest.variances)
-        validation = validation_of(honest, solved.effective_dimension, kernel, rng)
+        validation = validation_of(honest, solved.effective_dimension, kernel, solved.loss, rng)
     expansion = solved.solution.expansion
     model = Model(
         FittedKernel(
@@ -87,6 +95,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         solved.posterior if kernel.has_features else None,
         np.abs(solved.solution.misfits) / max(problem.n_rows - int(settings.fit_intercept), 1),
         Ranges.of(sample.X, inputs.encoding) if kernel.has_features else None,
+        loss_name=solved.loss.name,
     )
     points = replace(points, Y=sample.Y, origins=sample.origins)
     return Training(model, system, points, solved.left_out, honest)
@@ -97,7 +106,18 @@ def _probe(sample: Sample, rng: np.random.Generator) -> Matrix:
     ends = np.cumsum(np.ones(len(sample)) if sample.counts is None else sample.counts)
     size = int(min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, ends[-1]))
     places = (rng.permutation(size) + rng.random(size)) * ends[-1] / size
-    return sample.X[np.searchsorted(ends[:-1], places, "right")]
+    return np.asarray(sample.X[np.searchsorted(ends[:-1], places, "right")])
+
+
+def _solve(solving: Solving, problem: Problem) -> Solved:
+    settings = solving.settings
+    if settings.target_loss is SQUARED:
+        return solving.run(problem)
+    seed = int(solving.rng.integers(2**62))
+    if problem.n_targets == 1 and settings.loss != SQUARED.name:
+        return UnderLoss(settings.target_loss, solving, problem, seed).run()
+    validating = replace(solving, settings=replace(settings, validate=True))
+    return ByClass(validating, replace(problem, tuning=True), seed).run()
 
 
 def _problem(settings: Settings, inputs: Inputs, memory: int) -> Problem:

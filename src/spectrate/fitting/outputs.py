@@ -10,8 +10,10 @@ from spectrate.arrays import Indices, Vector
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.loss_choice import limited, loss_names
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
+from spectrate.losses import SQUARED
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.model.record import Model
 from spectrate.rows.copies import merge_copies
@@ -34,22 +36,34 @@ def train_outputs(
 ) -> tuple[tuple[Model, ...], Indices]:
     """A model for each set of targets, and for each target its model's position."""
     n_targets, stated = inputs.sample.Y.shape[1], settings.kernel
-    if isinstance(stated, KernelsByTarget):
-        if len(stated) != n_targets:
-            raise InputError(f"the kernels are for {len(stated)} targets, but y has {n_targets}")
-        fits, owners = _Fits(settings, inputs, backend), stated.owners
-        known = [np.flatnonzero(owners == index) for index in range(len(stated.kernels))]
-        return tuple(map(fits.model, known, stated.kernels)), owners
-    if n_targets == 1 or not settings.chooses_kernel or settings.length_scale is not None:
-        return (train(settings, inputs, backend).model,), np.zeros(n_targets, int)
-    fits = _Fits(settings, inputs, backend)
-    trials = fits if _is_own_pilot(settings, inputs) else fits.on_pilot()
-    sets: list[Indices] = trials.sets(np.arange(n_targets))
-    owners = np.empty(n_targets, int)
+    if isinstance(stated, KernelsByTarget) and len(stated) != n_targets:
+        raise InputError(f"the kernels are for {len(stated)} targets, but y has {n_targets}")
+    names = np.array(loss_names(settings, inputs.sample))
+    fits = {
+        name: _Fits(replace(settings, loss=name), inputs, backend) for name in set(names.tolist())
+    }
+    # Under any other loss, each target weighs the rows in its own way.
+    sets = list(np.flatnonzero(names != SQUARED.name)[:, None])
+    if SQUARED.name in fits:
+        sets += _squared_sets(fits[SQUARED.name], np.flatnonzero(names == SQUARED.name))
     sets.sort(key=lambda targets: int(targets[0]))
+    models, owners = [], np.empty(n_targets, int)
     for index, targets in enumerate(sets):
+        kernel = stated[targets[0]] if isinstance(stated, KernelsByTarget) else None
+        model = fits[names[targets[0]]].model(targets, kernel)
+        models.append(limited(model, settings, _only(targets, inputs.sample)))
         owners[targets] = index
-    return tuple(map(fits.model, sets)), owners
+    return tuple(models), owners
+
+
+def _squared_sets(fits: "_Fits", targets: Indices) -> list[Indices]:
+    settings = fits.settings
+    if isinstance(settings.kernel, KernelsByTarget):
+        owners = settings.kernel.owners[targets]
+        return [targets[owners == owner] for owner in np.unique(owners)]
+    if len(targets) == 1 or not settings.chooses_kernel or settings.length_scale is not None:
+        return [targets]
+    return (fits if _is_own_pilot(settings, fits.inputs) else fits.on_pilot()).sets(targets)
 
 
 def _is_own_pilot(settings: Settings, inputs: Inputs) -> bool:
@@ -99,6 +113,8 @@ class _Fits:
 
     def _train(self, settings: Settings, targets: Indices) -> Model:
         inputs, select = self.inputs, partial(_only, targets)
+        if len(targets) == inputs.sample.Y.shape[1]:
+            return train(settings, inputs, self.backend).model
         alphas = settings.alphas(inputs.sample.Y.shape[1])
         settings = settings if alphas is None else replace(settings, alpha=alphas[targets])
         rows = inputs.rows and inputs.rows.mapped(select)

@@ -10,6 +10,7 @@ from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
 from spectrate.kernels.families import Polynomial
 from spectrate.kernels.stated import NAMED
+from spectrate.losses import LOGISTIC, LOSSES, SQUARED, Loss
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.solvers.memory import available_memory, parse_size
 
@@ -32,6 +33,8 @@ class Settings:
     random_state: int
     log_target: bool = False
     drop_wild_rows: bool = False
+    loss: str | None = None
+    classifies: bool = False  # Whether the targets are the indicators of classes.
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
@@ -44,6 +47,8 @@ class Settings:
         _require_one_of("validate", parameters["validate"], ("auto", True, False))
         for name in {"fit_intercept", "log_target", "drop_wild_rows"} & given.keys():
             _require_one_of(name, parameters[name], (True, False))
+        classifies = "class_weight" in given
+        _check_loss(parameters["loss"], classifies, bool(given.get("log_target")))
         centres = given["n_centers"]
         if centres is not None and not (isinstance(centres, int | np.integer) and centres > 0):
             raise InputError(f"n_centers must be 'auto' or a positive integer, not {centres!r}")
@@ -59,11 +64,18 @@ class Settings:
             random_state=_seed(given["random_state"]),
             log_target=bool(given.get("log_target")),
             drop_wild_rows=bool(given.get("drop_wild_rows")),
+            loss=given["loss"],
+            classifies=classifies,
         )
 
     @property
     def memory(self) -> int:
         return self.max_memory or available_memory()
+
+    @property
+    def target_loss(self) -> Loss:
+        """The loss that says what the targets are. Classes may yet be fitted by least squares."""
+        return LOGISTIC if self.classifies else LOSSES[self.loss or SQUARED.name]
 
     @property
     def fitted_kernel(self) -> FittedKernel | None:
@@ -96,6 +108,15 @@ class Settings:
 def _require_one_of(name: str, value: Any, allowed: tuple[Any, ...]) -> None:
     if not (np.isscalar(value) and value in allowed):
         raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def _check_loss(name: Any, classifies: bool, log_target: bool) -> None:
+    offered = [
+        n for n, loss in LOSSES.items() if loss is SQUARED or loss.is_for_classes == classifies
+    ]
+    _require_one_of("loss", name, ("auto", *offered))
+    if log_target and name not in ("auto", SQUARED.name):
+        raise InputError(f"the {name} loss has a link of its own: leave log_target off")
 
 
 def _numbers(name: str, value: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from spectrate.arrays import Vector
 from spectrate.fitting.settings import Settings
 from spectrate.learning.candidate import Candidate
+from spectrate.losses import SQUARED, Loss
 from spectrate.model.posterior import Posterior
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
@@ -35,6 +36,7 @@ class Solved:
     posterior: Posterior
     left_out: LeftOut | None
     effective_dimension: Vector | None
+    loss: Loss = SQUARED
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Solving:
         return float(self.sample.weights.sum()) if self.rows is None else self.rows.total_weight
 
     def run(self, problem: Problem) -> Solved:
-        plan, solver, alphas = self._tuned(problem)
+        return self.answers(*self._tuned(problem))
+
+    def answers(self, plan: Plan, solver: Solver, alphas: Vector) -> Solved:
         validates = self.settings.validates
         left_out = solver.left_out(alphas) if validates else None
         solution = solver.solve(alphas)
@@ -61,17 +65,25 @@ class Solving:
         dimension = solver.effective_dimension(alphas) if validates else None
         return Solved(plan, alphas, solution, solver.posterior(alphas), left_out, dimension)
 
+    def solver_for(self, problem: Problem, alpha: float) -> tuple[Plan, Solver]:
+        """The solver that suits the problem, for penalties near `alpha`."""
+        if small := direct_plan(problem, self.settings.solver):
+            return small, Direct(self.system, self.sample, small.spectral)
+        return self._large(problem, alpha)
+
+    def common_alpha(self) -> float:
+        """One α for all the targets, without a search on all the rows."""
+        if self.settings.alpha is None and self.learned is not None:
+            return self.learned.alpha
+        return float(np.median(self._first_alphas()))
+
     def _tuned(self, problem: Problem) -> tuple[Plan, Solver, Vector]:
         small, searches = direct_plan(problem, self.settings.solver), self.settings.alpha is None
         if small and searches and len(self.sample) <= PILOT_ROWS:
             direct = Direct(self.system, self.sample, spectral=True)
             return small, direct, best_alphas_anywhere(direct)
         alphas = self._first_alphas()
-        plan, solver = (
-            (small, Direct(self.system, self.sample, small.spectral))
-            if small
-            else self._large(problem, float(alphas.min()))
-        )
+        plan, solver = self.solver_for(problem, float(alphas.min()))
         if small and self.learned and self.learned.has_firm_alpha and len(alphas) == 1:
             return plan, solver, alphas  # Each trial of a search would cost as much as the fit.
         return plan, solver, best_alphas(solver, alphas) if searches else alphas

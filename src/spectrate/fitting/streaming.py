@@ -70,7 +70,7 @@ def read_source(settings: Settings, source: Source) -> Inputs:
     chosen = np.sort(rng.choice(n_rows, min(capacity, n_rows), replace=False))
     batch = source.take(chosen)
     encoding, transform = _learn_features(settings, batch.X, n_rows)
-    encode = partial(_encode, transform, settings.log_target)
+    encode = partial(_encode, transform, replace(settings, kernel=None))  # Workers need no kernel.
     sample = encode(batch)
     groups = None if batch.groups is None else StreamedGroups.of(batch.groups, sample)
     if not sample.weights.any():
@@ -160,10 +160,10 @@ def _learn_features(
     return encoding, encoding.transform
 
 
-def _encode(transform: Callable[[Any], Any], log_target: bool, batch: Batch) -> Sample:
+def _encode(transform: Callable[[Any], Any], settings: Settings, batch: Batch) -> Sample:
     X = transform(batch.X)
     X = np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
-    return labelled(X, batch.y, batch.weights, batch.groups, batch.time, log_target)
+    return labelled(X, batch.y, batch.weights, batch.groups, batch.time, settings)
 
 
 def _block(

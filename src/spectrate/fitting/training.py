@@ -9,9 +9,10 @@ from spectrate.arrays import Vector
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
+from spectrate.fitting.loss_choice import chosen, limited
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.validation import validation_of
+from spectrate.fitting.validation import mean_deviance, validation_of
 from spectrate.fitting.wild import fit_without_wild_rows
 from spectrate.model.record import Model
 from spectrate.rows.blocks import Blocks
@@ -22,7 +23,7 @@ from spectrate.rows.split import SHARES, Split
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.memory import rows_in_memory
 
-__all__ = ["Training", "forward_mse", "train"]
+__all__ = ["Training", "forward_errors", "train"]
 
 _FLATTERY = 1.25  # Partners that lower the error by less than this are not worth seeing through.
 
@@ -72,10 +73,11 @@ def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend)
         if model.validation is None:
             return training
         fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
+        fixed = replace(fixed, loss=model.loss_name)
         grouped = replace(grouped, sample=_without(grouped.sample, model.wild_rows))
         judge = fit_once(replace(fixed, validate=True), grouped, backend)
         assert judge.model.validation is not None
-        if np.all(judge.model.validation.mse <= _FLATTERY * model.validation.mse):
+        if np.all(judge.model.validation.deviance <= _FLATTERY * model.validation.deviance):
             return training
         training = replace(training, left_out=judge.left_out, honest=judge.honest)
         model = replace(model, validation=judge.model.validation)
@@ -94,25 +96,27 @@ def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) 
     model = training.model
     if model.validation is None:
         return training
-    first, honest = _forward(
-        settings, replace(inputs, sample=_without(inputs.sample, model.wild_rows)), backend
-    )
+    tame = replace(inputs, sample=_without(inputs.sample, model.wild_rows))
+    first, honest = _forward(replace(settings, loss=model.loss_name), tame, backend)
     assert first.amplitudes is not None
     assert model.amplitudes is not None
     # The two kernels have their own units.
     exchange = first.amplitudes / (model.amplitudes + np.finfo(float).tiny)
     honest = replace(honest, variances=exchange * honest.variances)
     rng, kernel = np.random.default_rng(settings.random_state), training.system.kernel
-    validation = validation_of(honest, model.validation.effective_dimension, kernel, rng)
+    validation = validation_of(
+        honest, model.validation.effective_dimension, kernel, model.loss, rng
+    )
     ranges = model.ranges and first.ranges and model.ranges.extended(first.ranges)
     model = replace(model, validation=replace(validation, is_forward=True), ranges=ranges)
     return replace(training, model=model, honest=honest)
 
 
-def forward_mse(settings: Settings, inputs: Inputs, backend: Backend) -> Vector:
-    """The error that `train` would report for rows with a time, without making its model."""
-    errors = _forward(settings, _within_memory(settings, inputs), backend)[1]
-    return np.asarray(errors.judged.mean(errors.residuals**2))
+def forward_errors(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Vector, Vector]:
+    """The MSE and deviance that `train` would report for rows with a time, without its model."""
+    inputs = _within_memory(settings, inputs)
+    model, errors = _forward(chosen(settings, inputs), inputs, backend)
+    return errors.judged.mean(errors.residuals**2), mean_deviance(errors, model.loss)
 
 
 def _forward(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Model, LeftOut]:
@@ -125,8 +129,9 @@ def _forward(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Mode
     first = train(settings, replace(inputs, sample=past, rows=None), backend)
     future = merge_copies(future.at_most(SHARES.most_held, rng), inputs.matrix)
     points = first.system.kernel.embed(future.X)
-    residuals = future.Y - first.model.expansion(first.system.kernel, points, backend)
-    return first.model, LeftOut(future, residuals, first.model.variances(points, backend))
+    model = limited(first.model, settings, past)
+    residuals = future.Y - model.response(model.expansion(first.system.kernel, points, backend))
+    return model, LeftOut(future, residuals, model.variances(points, backend))
 
 
 def _timeless(is_panel: bool, rows: Sample) -> Sample:

@@ -14,6 +14,7 @@ from spectrate.backends import Backend
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
+from spectrate.losses import SQUARED
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 
@@ -25,6 +26,7 @@ class Wildness:
     fewest_values: int = 10  # Fewer have no tail to speak of.
     chance: float = 0.005  # How seldom a power-law tail would reach as far as a wild row.
     lightest_tail: float = 0.25  # Its index. A bounded tail still gets room beyond its end.
+    amount_tail: float = 0.6  # A count's largest values are much of its total, and may come seldom.
     deviations: float = 3.0  # A slip that is small beside the target's spread does little harm.
     ratio: float = 8.0  # A misplaced decimal point makes a factor of ten at least.
     support: float = 0.25  # Other rows that predict this much of a value bear it out.
@@ -43,30 +45,31 @@ def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) 
         return fit_once(settings, inputs, backend)
     early = _early_suspects(settings, inputs, backend)
     training = fit(early)
-    suspects = np.union1d(early, _suspects(training, settings.log_target))
+    suspects = np.union1d(early, _suspects(training, settings))
     if not len(suspects):
         return _as_asked(training, settings)
     training = training if len(suspects) == len(early) else fit(suspects)
     rows = sample[np.isin(sample.origins, suspects)]
-    wild, notes = _confirmed(rows, sample, training, settings.log_target)
+    wild, notes = _confirmed(rows, sample, training, settings)
     training = training if len(wild) == len(rows) else fit(wild)
     model = replace(training.model, notes=notes, wild_rows=tuple(sorted(wild.tolist())))
     return _as_asked(replace(training, model=model), settings)
 
 
 def _confirmed(
-    suspects: Sample, sample: Sample, without: Training, are_logs: bool
+    suspects: Sample, sample: Sample, without: Training, settings: Settings
 ) -> tuple[Indices, tuple[str, ...]]:
     """Those that are still wild beside the errors of a fit without them, and a note on them."""
     kernel, others = without.system.kernel, without.honest
     assert others is not None
     assert suspects.origins is not None
-    expected = without.model.expansion(kernel, kernel.embed(suspects.X), without.system.backend)
+    scores = without.model.expansion(kernel, kernel.embed(suspects.X), without.system.backend)
+    expected, are_logs = without.model.response(scores), settings.log_target
     Y = np.vstack([suspects.Y, others.judged.Y])
     # A row of little weight is expected to be far out.
     trust = np.sqrt(np.minimum(suspects.weights / np.median(sample.weights), 1))[:, None]
     residuals = np.vstack([trust * (suspects.Y - expected), others.residuals])
-    marks = _is_wild(Y, residuals, are_logs)[: len(suspects)]
+    marks = _is_wild(Y, residuals, settings)[: len(suspects)]
     wild = np.flatnonzero(marks.any(axis=1) & ~_is_strange(suspects.X, sample.X, without.model))
     notes = (_note(suspects[wild], expected[wild], marks[wild], are_logs),) if len(wild) else ()
     return suspects.origins[wild], notes
@@ -109,37 +112,44 @@ def _lacking(targets: Matrix, block: Sample) -> Sample:
 def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Indices:
     """A large solver leaves few rows out. So targets that stand out are first tried on a pilot."""
     sample, size = inputs.sample, WILDNESS.pilot_rows
-    stand_out = np.asarray(_beyond_tail(sample.Y - np.median(sample.Y, axis=0)).any(axis=1))
+    stand_out = np.asarray(_stands_out(sample.Y, settings).any(axis=1))
     if len(sample) <= size or not stand_out.any():
         return np.empty(0, int)
     order = np.random.default_rng(settings.random_state).permutation(len(sample))
     pilot = replace(inputs, sample=sample[stand_out | (order < size)], rows=None)
     plain = replace(settings, solver=None, n_centers=None, validate=True)
-    found = _suspects(fit_once(plain, pilot, backend), settings.log_target)
+    found = _suspects(fit_once(plain, pilot, backend), settings)
     return np.intersect1d(found, sample[stand_out].origins)  # type: ignore[arg-type]
 
 
-def _suspects(training: Training, are_logs: bool) -> Indices:
+def _suspects(training: Training, settings: Settings) -> Indices:
     assert training.honest is not None
     judged = training.honest.judged
     assert judged.origins is not None
-    return judged.origins[_is_wild(judged.Y, training.honest.residuals, are_logs).any(axis=1)]
+    return judged.origins[_is_wild(judged.Y, training.honest.residuals, settings).any(axis=1)]
 
 
-def _is_wild(Y: Matrix, residuals: Matrix, are_logs: bool) -> Mask:
+def _is_wild(Y: Matrix, residuals: Matrix, settings: Settings) -> Mask:
     """For each row and target. `residuals` are from fits that did not see the row."""
     offsets = Y - np.median(Y, axis=0)
     # Where most targets are one value, such as zero, the others are judged among themselves.
     errors = np.where(offsets == 0, 0, residuals)
-    ratios = _ratios(Y, errors, are_logs)
-    stands_out = _beyond_tail(offsets) | _beyond_tail(errors)
-    stands_out |= _beyond_tail(ratios) & (ratios > WILDNESS.ratio)
+    stands_out = _stands_out(Y, settings)
+    if settings.target_loss is SQUARED:
+        ratios = _ratios(Y, errors, settings.log_target)
+        stands_out |= _beyond_tail(errors) | (_beyond_tail(ratios) & (ratios > WILDNESS.ratio))
     if not stands_out.any():
         return stands_out
     deviations = np.std(Y, axis=0, where=~stands_out)
     is_harmful = np.abs(residuals) > WILDNESS.deviations * deviations
     is_alone = np.abs(residuals) > (1 - WILDNESS.support) * np.abs(offsets)
     return np.asarray(stands_out & is_harmful & is_alone)
+
+
+def _stands_out(Y: Matrix, settings: Settings) -> Mask:
+    """Which targets are far beyond the others, whatever their rows."""
+    lightest = WILDNESS.lightest_tail if settings.target_loss is SQUARED else WILDNESS.amount_tail
+    return _beyond_tail(Y - np.median(Y, axis=0), lightest)
 
 
 def _ratios(Y: Matrix, residuals: Matrix, are_logs: bool) -> Matrix:
@@ -151,13 +161,13 @@ def _ratios(Y: Matrix, residuals: Matrix, are_logs: bool) -> Matrix:
     return np.asarray(np.divide(Y, expected, np.zeros_like(Y), where=least > 0))
 
 
-def _beyond_tail(values: Matrix) -> Mask:
+def _beyond_tail(values: Matrix, lightest: float = WILDNESS.lightest_tail) -> Mask:
     """Which values are larger than a power law through their column's tail would give."""
-    fences = [_fence(np.abs(column[column != 0]), values.shape[1]) for column in values.T]
+    fences = [_fence(np.abs(column[column != 0]), values.shape[1], lightest) for column in values.T]
     return np.asarray(np.abs(values) > fences)
 
 
-def _fence(sizes: Vector, n_columns: int) -> float:
+def _fence(sizes: Vector, n_columns: int, lightest: float) -> float:
     """By the estimate of Hill (1975), with the largest sizes censored, since they may be slips."""
     if len(sizes) < WILDNESS.fewest_values:
         return np.inf
@@ -165,7 +175,7 @@ def _fence(sizes: Vector, n_columns: int) -> float:
     skipped = max(int(WILDNESS.most_share * len(sizes)), few)
     logs = np.log(-np.sort(-sizes)[skipped : min(4 * skipped + 4, len(sizes) // 2 + 1)])
     index = (np.sum(logs - logs[-1]) + skipped * (logs[0] - logs[-1])) / (len(logs) - 1)
-    reach = max(index, WILDNESS.lightest_tail) * np.log(skipped * n_columns / WILDNESS.chance)
+    reach = max(index, lightest) * np.log(skipped * n_columns / WILDNESS.chance)
     return float(np.exp(min(logs[0] + reach, 700)))
 
 

@@ -87,11 +87,8 @@ class Intervals:
     def calibrate(cls, model: Model, backend: Backend) -> Self:
         held = model.validation
         assert held is not None
-        effects: Matrix = np.zeros((0, len(model.alphas)))
-        points = held.features
-        if held.features.size:
-            smooth = replace(model, expansion=replace(model.expansion, correction=None))
-            effects, points = total_effects(smooth, backend), model.kernel.embed(held.features)
+        effects = column_effects(model, backend)
+        points = model.kernel.embed(held.features) if held.features.size else held.features
         rows, scale = (
             _Rows(held.features, points, held.predictions, held.variances),
             _scale(model, points, effects),
@@ -112,7 +109,6 @@ class Intervals:
             scores / np.sqrt(amplitudes), held.counts, held.groups, held.is_forward
         )
         scale = replace(scale, noise_models=tuple(noise_models))
-        effects = effects * _level_doubts(model)[: len(effects), None]
         return cls(scale, amplitudes, effects, conformal, Caps.of(held.targets, held.predictions))
 
     def moments(self, model: Model, block: Matrix, backend: Backend) -> Matrix:
@@ -131,34 +127,48 @@ class Intervals:
         untested = np.maximum(variances - scale.ceilings, 0) * np.maximum(
             scale.far_sizes**2, self.amplitudes * (scale.sizes * factors) ** 2
         )
-        untested += self._input_doubt(model, block, tested + untested)
+        untested += input_doubt(model, self.effects, block, tested + untested)
         return np.array([means, np.sqrt(tested), np.sqrt(untested)])
 
-    def quantiles(
-        self, model: Model, block: Matrix, levels: Vector, scores: Matrix, backend: Backend
-    ) -> Matrix:
-        """For each row: its mean, and its quantile at each level, whose score is given."""
+    def deviations(self, model: Model, block: Matrix, backend: Backend) -> Matrix:
+        """At a block of encoded rows: the mean, and the deviation of a new observation."""
+        means, tested, untested = self.moments(model, block, backend)
+        return np.array([model.response(means), np.hypot(tested, untested)])
+
+    def quantiles(self, model: Model, block: Matrix, levels: Vector, backend: Backend) -> Matrix:
+        """For each row: its mean, and its quantile at each level."""
         means, tested, untested = self.moments(model, block, backend)
         columns = [means]
-        for level, score in zip(levels, scores, strict=True):
+        for level, score in zip(levels, self.conformal.quantiles(levels), strict=True):
             offset, normal = score * tested, NormalDist().inv_cdf(level)
             if normal:
                 offset += np.sign(normal) * (np.hypot(offset, normal * untested) - np.abs(offset))
             columns.append(self.caps(means + offset, means))
-        return np.stack(columns, axis=1)
+        return model.response(np.stack(columns, axis=1))
 
-    def _input_doubt(self, model: Model, block: Matrix, own: Matrix) -> Matrix | float:
-        if model.ranges is None or not self.effects.size:
-            return 0.0
-        sources, n_numbers = model.kernel.sources, len(model.ranges.low)
-        beyond = np.log1p(model.ranges.beyond(block))
-        doubt = LIMITS.slope_doubt * beyond**2 @ self.effects[sources[:n_numbers]]
-        # A date has several encoded columns, and its gap counts once.
-        firsts = np.unique(sources[:n_numbers], return_index=True)[1]
-        doubt += np.isnan(block[:, firsts]) @ self.effects[sources[firsts]]
-        # The kernel knows a new level from the others, so `own` holds some of this already.
-        unseen = (block[:, n_numbers:] == UNSEEN) @ self.effects[sources[n_numbers:]]
-        return np.asarray(doubt + np.maximum(unseen - own, 0))
+
+def column_effects(model: Model, backend: Backend) -> Matrix:
+    """The variance of the score that each of the user's columns brings, if it is unknown."""
+    assert model.validation is not None
+    if not model.validation.features.size:
+        return np.zeros((0, len(model.alphas)))
+    smooth = replace(model, expansion=replace(model.expansion, correction=None))
+    return total_effects(smooth, backend) * _level_doubts(model)[:, None]
+
+
+def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Matrix | float:
+    """The variance that comes of gaps, new levels, and numbers outside the training range."""
+    if model.ranges is None or not effects.size:
+        return 0.0
+    sources, n_numbers = model.kernel.sources, len(model.ranges.low)
+    beyond = np.log1p(model.ranges.beyond(block))
+    doubt = LIMITS.slope_doubt * beyond**2 @ effects[sources[:n_numbers]]
+    # A date has several encoded columns, and its gap counts once.
+    firsts = np.unique(sources[:n_numbers], return_index=True)[1]
+    doubt += np.isnan(block[:, firsts]) @ effects[sources[firsts]]
+    # The kernel knows a new level from the others, so `own` holds some of this already.
+    unseen = (block[:, n_numbers:] == UNSEEN) @ effects[sources[n_numbers:]]
+    return np.asarray(doubt + np.maximum(unseen - own, 0))
 
 
 def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:

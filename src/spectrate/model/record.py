@@ -8,6 +8,7 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.kernels.families import Radial
+from spectrate.losses import LOSSES, Loss
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
@@ -16,10 +17,14 @@ from spectrate.model.ranges import Ranges
 
 @dataclass(frozen=True)
 class Validation:
-    """Errors on rows that were left out, for each target, and a random sample of those rows."""
+    """Errors on rows that were left out, for each target, and a random sample of those rows.
+
+    Under any loss, a residual is the target less its predicted mean.
+    """
 
     mse: Vector
     mae: Vector
+    deviance: Vector
     effective_dimension: Vector
     features: Matrix  # Without columns, if the rows are known only to the kernel.
     targets: Matrix
@@ -40,8 +45,9 @@ class Validation:
 class Model:
     """One Gaussian process for one or more targets.
 
-    Its mean is `expansion`. Its variance is `posterior`'s times `amplitudes`, unless new rows
-    are known only by their kernel values. `probe` is a sample of the encoded training rows.
+    Its mean is `expansion`, whose values are scores on the loss's own scale, and which `response`
+    turns into predictions. Its variance is `posterior`'s times `amplitudes`, unless new rows are
+    known only by their kernel values. `probe` is a sample of the encoded training rows.
     """
 
     kernel: FittedKernel
@@ -57,6 +63,8 @@ class Model:
     ranges: Ranges | None = None
     notes: tuple[str, ...] = ()
     wild_rows: tuple[int, ...] = ()
+    loss_name: str = "squared"
+    limits: Matrix | None = None  # The least and the greatest prediction of each target.
 
     def __post_init__(self) -> None:
         kernel, centres = self.kernel.kernel, self.expansion.centres
@@ -65,8 +73,17 @@ class Model:
         if self.posterior and self.posterior.points.shape[1:] != centres.shape[1:]:
             raise ValueError("the posterior's rows do not fit the kernel")
 
+    @property
+    def loss(self) -> Loss:
+        return LOSSES[self.loss_name]
+
+    def response(self, scores: Matrix) -> Matrix:
+        """The targets that are expected at these scores."""
+        means = self.loss.mean(scores)
+        return means if self.limits is None else np.clip(means, *self.limits)
+
     def predict(self, X: Any, backend: Backend, memory: float = np.inf) -> Matrix:
-        """A column for each target, from encoded rows."""
+        """Scores, with a column for each target, from encoded rows."""
         predictions = np.empty((X.shape[0], len(self.alphas)))
         for rows, block in self.kernel.blocks(X, memory):
             predictions[rows] = self.mean(self.kernel.embed(block), backend)

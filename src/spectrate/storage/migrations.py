@@ -34,7 +34,17 @@ def _with_left_out_rows(validation: Node) -> Node:
     targets = validation.pop("predictions") + residuals
     counts = np.full(n_rows, validation.pop("observations") / n_rows)
     rows = {"features": np.empty((n_rows, 0)), "targets": targets, "counts": counts}
-    return validation | rows | {"variances": np.zeros_like(residuals)}
+    return (
+        validation | rows | {"variances": np.zeros_like(residuals), "deviance": validation["mse"]}
+    )
+
+
+def _with_one_logit(classes: Node) -> Node:
+    """Format 1 gave the first of two classes the score 1 - s, where it now has 0."""
+    if len(classes["labels"]) > 2:
+        return classes
+    slope, offsets = classes["slope"], classes["offsets"]
+    return classes | {"slope": 2 * slope, "offsets": offsets + np.array([slope, 0])}
 
 
 def _with_one_model(fitted: Node) -> Node:
@@ -47,6 +57,7 @@ def _with_one_model(fitted: Node) -> Node:
 # For each tag whose record has changed shape since format 1: a function from the old record to the
 # new. It gets a dictionary with arrays in place, and the records inside it already reshaped.
 _RESHAPED: dict[str, Callable[[Node], Node]] = {
+    "classes": _with_one_logit,
     "fitted": _with_one_model,
     "measured": _with_spelling,
     "validation": _with_left_out_rows,

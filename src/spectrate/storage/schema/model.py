@@ -2,6 +2,8 @@
 
 from spectrate.estimators.fitted import Fitted, Headings
 from spectrate.fitting.settings import Settings
+from spectrate.losses import LOSSES
+from spectrate.model.amounts import AmountIntervals
 from spectrate.model.classes import Classes
 from spectrate.model.conformal import Caps, Conformal
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
@@ -61,6 +63,7 @@ VALIDATION = Record(
     Validation,
     mse=FLOATS,
     mae=FLOATS,
+    deviance=FLOATS,
     effective_dimension=FLOATS,
     features=FLOATS,
     targets=FLOATS,
@@ -99,6 +102,8 @@ MODEL = Record(
     ranges=Field(RANGES | None, format_1=None),
     notes=Field(Tuple(TEXT, ...), format_1=()),
     wild_rows=Field(Tuple(INTEGER, ...), format_1=()),
+    loss=Field(choice(*LOSSES), attribute="loss_name", format_1="squared"),
+    limits=Field(FLOATS | None, format_1=None),
 )
 
 NOISE_MODEL = Record(
@@ -139,7 +144,17 @@ INTERVALS = Record(
     conformal=CONFORMAL,
     caps=CAPS,
 )
-CLASSES = Record("classes", Classes, labels=LABELS, slope=NUMBER, offsets=FLOATS)
+AMOUNT_INTERVALS = Record(
+    "amount_intervals", AmountIntervals, sizes=FLOATS, ceiling=NUMBER, effects=FLOATS
+)
+CLASSES = Record(
+    "classes",
+    Classes,
+    labels=LABELS,
+    slope=NUMBER,
+    offsets=FLOATS,
+    class_weight=Field(choice("balanced") | FLOATS | None, format_1=None),
+)
 
 SETTINGS = Record(
     "settings",
@@ -155,6 +170,8 @@ SETTINGS = Record(
     random_state=INTEGER,
     log_target=BOOLEAN,
     drop_wild_rows=Field(BOOLEAN, format_1=False),
+    loss=Field(choice(*LOSSES) | None, format_1=None),
+    classifies=Field(BOOLEAN, format_1=False),
 )
 HEADINGS = Record(
     "headings",
@@ -172,7 +189,7 @@ FITTED = Record(
     owners=INTEGERS,
     flat=BOOLEAN,
     feature_names=Tuple(TEXT, ...) | None,
-    intervals=Tuple(INTERVALS, ...) | None,
+    intervals=Tuple(INTERVALS | AMOUNT_INTERVALS, ...) | None,
     classes=CLASSES | None,
     headings=Field(HEADINGS | None, format_1=None),
 )

@@ -1,0 +1,163 @@
+"""Three classes or more: least squares on all at once, and then each class against the rest.
+
+Least squares costs the same for any number of classes, and is often the better where they
+separate. Where they overlap, the logistic loss is. Left-out rows decide.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.fitting.solving import Solved, Solving
+from spectrate.fitting.under_loss import UnderLoss, at_one_alpha
+from spectrate.losses import LOGISTIC, SQUARED
+from spectrate.model.classes import Classes
+from spectrate.model.predictor import Expansion
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
+from spectrate.solvers.plan import DirectPlan, Problem
+
+
+@dataclass(frozen=True)
+class Budget:
+    # Each class costs several solves, so with more classes than this least squares stands.
+    most_direct: int = 64
+    most_large: int = 10
+    whole_fits: float = 3.0  # The direct solves of all classes cost about as much as this many.
+    fewest_rows: int = 500  # A solve on fewer saves nothing.
+    even_share: float = 0.2  # Of a class's chosen rows are spread evenly, lest the guess be wrong.
+    probes: int = 2  # So many of the commonest classes choose the α of all.
+    margin: float = 0.02  # Least squares must win by this, as its small probabilities are worse.
+
+
+BUDGET = Budget()
+
+
+@dataclass(frozen=True)
+class ByClass:
+    """The targets of `solving` are indicators."""
+
+    solving: Solving
+    problem: Problem
+    seed: int
+
+    def run(self) -> Solved:
+        plain, stated = self._least_squares(), self.solving.settings.loss
+        is_direct = isinstance(plain.plan, DirectPlan)
+        is_dear = self.problem.n_targets > (BUDGET.most_direct if is_direct else BUDGET.most_large)
+        if stated == SQUARED.name or (stated is None and is_dear):
+            return plain
+        (guesses, plain_loss), alphas = _calibrated(plain), self._alphas().tolist()
+        if is_direct:
+            parts = list(map(partial(self._on_hard_rows, guesses), range(len(alphas)), alphas))
+        else:
+            parts = [self._one(column).at(alpha) for column, alpha in enumerate(alphas)]
+        if any(part.solution.expansion.correction for part in parts):
+            return plain
+        logistic = _joined(parts, plain)
+        if stated is None and plain_loss < (1 - BUDGET.margin) * _calibrated(logistic)[1]:
+            return plain
+        return logistic
+
+    def _least_squares(self) -> Solved:
+        """With one α, or the classes' scores could not be compared."""
+        solving, sample = self.solving, self.solving.sample
+        alpha = solving.common_alpha()
+        solving = replace(solving, rng=np.random.default_rng(self.seed))
+        plan, solver = solving.solver_for(at_one_alpha(self.problem), alpha)
+        return solving.answers(plan, solver, np.full(sample.Y.shape[1], alpha))
+
+    def _alphas(self) -> Vector:
+        sample, n_classes = self.solving.sample, self.problem.n_targets
+        if (stated := self.solving.settings.alphas(n_classes)) is not None:
+            return stated
+        commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: BUDGET.probes]
+        logs = [np.log(self._one(column).pilot_alpha()) for column in commonest.tolist()]
+        return np.full(n_classes, np.exp(np.mean(logs)))
+
+    def _one(self, column: int) -> UnderLoss:
+        solving, only = self.solving, partial(_only, column)
+        rows = solving.rows and solving.rows.mapped(only)
+        solving = replace(solving, sample=only(solving.sample), rows=rows)
+        return UnderLoss(LOGISTIC, solving, self.problem, self.seed)
+
+    def _on_hard_rows(self, guesses: Matrix, column: int, alpha: float) -> Solved:
+        """A class's fit to its own rows and to those that might be taken for them."""
+        one, chances = self._one(column), guesses[:, [column]]
+        whole, system = one.solving.sample, one.solving.system
+        size = len(whole) * np.sqrt(BUDGET.whole_fits / self.problem.n_targets)
+        kept, multiples = _hard_rows(whole, chances[:, 0], max(size, BUDGET.fewest_rows))
+        sample = replace(whole[kept], weights=multiples * whole.weights[kept])
+        one = replace(one, solving=replace(one.solving, sample=sample))
+        solved = one.at(alpha, LOGISTIC.link(chances[kept]))
+        assert solved.left_out is not None
+        residuals, is_out = np.empty(whole.Y.shape), ~np.isin(np.arange(len(whole)), kept)
+        residuals[kept] = solved.left_out.residuals
+        scores = solved.solution.expansion(system.kernel, whole.X[is_out], system.backend)
+        residuals[is_out] = whole.Y[is_out] - LOGISTIC.mean(scores)
+        return replace(solved, left_out=replace(solved.left_out, residuals=residuals))
+
+
+def _only(column: int, rows: Sample) -> Sample:
+    return replace(rows, Y=rows.Y[:, [column]])
+
+
+def _hard_rows(sample: Sample, chances: Vector, size: float) -> tuple[Indices, Vector]:
+    """About `size` rows, in whole units, and how many rows each stands for.
+
+    All rows of the class are taken, and others in proportion to their chance of it, as in local
+    case-control sampling (Fithian and Hastie, 2014).
+    """
+    units = Split(sample).units
+    is_own, sizes = np.bincount(units, sample.Y[:, 0]) > 0, np.bincount(units)
+    needs = np.bincount(units, sample.weights * chances)
+    needs += BUDGET.even_share * needs[~is_own].sum() / len(needs) + np.finfo(float).tiny
+    wanted = max(size - sizes[is_own].sum(), size / 2)
+    if wanted >= sizes[~is_own].sum():
+        return np.arange(len(sample)), np.ones(len(sample))
+    shares = needs * wanted / (sizes @ (needs * ~is_own))
+    for _ in range(8):  # What one unit cannot take of its share goes to the others.
+        shares = np.minimum(shares * wanted / (sizes @ (shares.clip(max=1) * ~is_own)), 1)
+    shares[is_own] = 1
+    order = np.argsort(-shares, kind="stable")
+    is_taken = np.empty(len(order), bool)
+    is_taken[order] = np.diff(np.floor(np.cumsum(shares[order]) + 0.5), prepend=0) > 0
+    kept = np.flatnonzero(is_taken[units])
+    return kept, 1 / shares[units[kept]]
+
+
+def _calibrated(solved: Solved) -> tuple[Matrix, float]:
+    """The left-out rows' probabilities, and their log loss."""
+    assert solved.left_out is not None
+    rows, residuals = solved.left_out.judged, solved.left_out.residuals
+    rows = replace(rows, X=solved.loss.link(rows.Y - residuals))
+    classes = Classes.calibrate(np.arange(max(rows.Y.shape[1], 2)), solved.loss, rows)
+    return classes.probabilities(rows.X), float(rows.mean(classes.surprises(rows)))
+
+
+def _joined(parts: list[Solved], plain: Solved) -> Solved:
+    """The classes' fits as one. Their variances, which have no common form, are `plain`'s."""
+    assert plain.left_out is not None
+    expansion = _side_by_side([part.solution.expansion for part in parts])
+    residuals = np.hstack([part.left_out.residuals for part in parts if part.left_out])
+    return replace(
+        plain,
+        alphas=np.concatenate([part.alphas for part in parts]),
+        solution=replace(plain.solution, expansion=expansion),
+        left_out=replace(plain.left_out, residuals=residuals),
+        effective_dimension=np.ravel([part.effective_dimension for part in parts]),
+        loss=LOGISTIC,
+    )
+
+
+def _side_by_side(fits: list[Expansion]) -> Expansion:
+    centres, places = np.unique(
+        np.vstack([fit.centres for fit in fits]), axis=0, return_inverse=True
+    )
+    columns = np.repeat(np.arange(len(fits)), [len(fit.centres) for fit in fits])
+    coefficients = np.zeros((len(centres), len(fits)))
+    values = np.concatenate([fit.coefficients[:, 0] for fit in fits])
+    np.add.at(coefficients, (places.ravel(), columns), values)
+    return Expansion(centres, coefficients, np.concatenate([fit.intercepts for fit in fits]))

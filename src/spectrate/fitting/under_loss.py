@@ -1,0 +1,108 @@
+"""Given the kernel, one target under a loss that takes several steps: its α, and its fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spectrate.arrays import Matrix
+from spectrate.fitting.solving import Solved, Solving
+from spectrate.losses import Loss
+from spectrate.model.predictor import Expansion
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import Split
+from spectrate.solvers.base import Solver
+from spectrate.solvers.direct import Direct
+from spectrate.solvers.newton import Newton, Resettling
+from spectrate.solvers.penalty import best_alphas
+from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
+
+
+@dataclass(frozen=True)
+class Effort:
+    pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
+    first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
+    # What a step may still gain, as a share of the deviance, and be the last but one.
+    rough: float = 0.05  # That leaves far less than chance does,
+    exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
+
+
+EFFORT = Effort()
+
+
+@dataclass(frozen=True)
+class UnderLoss:
+    """`solving` has one target. Every step uses the same `seed`, and so holds the same rows."""
+
+    loss: Loss
+    solving: Solving
+    problem: Problem
+    seed: int
+
+    def run(self) -> Solved:
+        """At the stated α, or else at the pilot's, refined on all the rows."""
+        if (stated := self.solving.settings.alphas(1)) is not None:
+            return self.at(stated.item())
+        is_pilot = self._is_direct and len(self.solving.sample) <= EFFORT.pilot_rows
+        return self.at(self.pilot_alpha(), searches=not is_pilot)
+
+    def pilot_alpha(self) -> float:
+        """The α of least left-out deviance on a few of the rows. More rows change it little."""
+        pilot = self._pilot
+        scale = np.abs(pilot.system.diagonal(pilot.sample.X)).mean() or 1.0
+        noise = EFFORT.first_noise * scale * pilot.typical * pilot.sample.weights.mean()
+        return float(best_alphas(pilot, np.array([noise])).item())
+
+    def at(self, alpha: float, start: Matrix | None = None, searches: bool = False) -> Solved:
+        """The fit at α, or if it `searches`, near it. `start` is a guess at the sample's scores."""
+        solving, plans = self.solving, list[Plan]()
+
+        def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
+            step = replace(solving, sample=sample, rows=rows, rng=np.random.default_rng(self.seed))
+            plan, solver = step.solver_for(self._problem, alpha)
+            plans.append(plan)
+            return solver
+
+        is_exact = self._is_direct and not solving.settings.tunes
+        newton = Newton(
+            self.loss,
+            solving.system,
+            solving.sample,
+            solving.rows,
+            build,
+            self._pilot_fit(alpha) if start is None else start,
+            EFFORT.exact if is_exact else EFFORT.rough,
+        )
+        newton.settle(alpha)
+        alphas = best_alphas(newton, np.array([alpha])) if searches else np.array([alpha])
+        return replace(solving.answers(plans[-1], newton, alphas), loss=self.loss)
+
+    def _pilot_fit(self, alpha: float) -> Expansion:
+        self._pilot.settle(alpha)
+        return self._pilot.solve(np.array([alpha])).expansion
+
+    @cached_property
+    def _pilot(self) -> Resettling:
+        system, loss = self.solving.system, self.loss
+        size = min(EFFORT.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
+        rows = Split(self.solving.sample).pilot(size, np.random.default_rng(self.seed))
+        start = loss.link((rows.Y + rows.mean(rows.Y)) / 2)
+
+        def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
+            return Direct(system, sample, spectral=False)
+
+        return Resettling(loss, system, rows, None, build, start, EFFORT.rough)
+
+    @property
+    def _problem(self) -> Problem:
+        return at_one_alpha(replace(self.problem, n_targets=1))
+
+    @property
+    def _is_direct(self) -> bool:
+        return isinstance(direct_plan(self._problem, self.solving.settings.solver), DirectPlan)
+
+
+def at_one_alpha(problem: Problem) -> Problem:
+    """A step's weights are its own, so no decomposition of it could serve a whole search."""
+    return replace(problem, n_penalties=1)

@@ -1,0 +1,206 @@
+"""Any loss, by Newton's method: each step is a least-squares fit by another solver.
+
+Near the scores f, the deviance is about w·(z - f)², with the working weight w = curvature and the
+working target z = f + (y - mean)/w. Leaving a row out of that least-squares problem is one Newton
+step towards the fit without the row: approximate leave-one-out (Rad and Maleki, 2020).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.losses import Loss
+from spectrate.model.posterior import Posterior
+from spectrate.model.predictor import Expansion
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
+from spectrate.solvers.base import HeldOutSolver, LeftOut, Solution, Solver
+from spectrate.solvers.direct import Direct
+from spectrate.solvers.search import Patience
+from spectrate.solvers.system import System
+
+# From working rows, as a sample and perhaps a stream, and the α to prepare for.
+Builder: TypeAlias = Callable[[Sample, Rows | None, float], Solver]
+_Parts: TypeAlias = tuple[tuple[float, Expansion], ...]  # Fits, each with its share.
+
+
+@dataclass(frozen=True)
+class Stepping:
+    most_steps: int = 40  # Where classes separate, a step adds only about 1 to the scores.
+    shares: tuple[float, ...] = tuple(0.5**halvings for halvings in range(12))  # Of a full step.
+    least_weight: float = 1e-6  # Of the mean. A floor slows those rows, but moves no optimum.
+    # Each trial of α costs factorisations, and the deviance is flat near its best.
+    patience: Patience = Patience(tolerance=3e-3, flat=3e-3)  # noqa: RUF009
+
+
+STEPPING = Stepping()
+
+
+@dataclass(frozen=True)
+class _Quadratic:
+    """The least-squares problem at some scores. For streamed rows, those are a sum of `parts`."""
+
+    loss: Loss
+    system: System
+    least_weight: float
+    parts: _Parts
+
+    def __call__(self, block: Sample) -> Sample:
+        scores = (share * _scores(part, self.system, block) for share, part in self.parts)
+        return self.at(block, sum(scores, np.zeros(block.Y.shape)))
+
+    def at(self, block: Sample, scores: Matrix) -> Sample:
+        means = self.loss.mean(scores)
+        curvatures = np.maximum(self.loss.curvature(means), self.least_weight)
+        targets = scores + (block.Y - means) / curvatures
+        return replace(block, Y=targets, weights=block.weights * curvatures[:, 0])
+
+
+@dataclass(frozen=True)
+class _Reweighted:
+    """`Rows` whose weights have changed, with an estimate of their new total."""
+
+    rows: Rows
+    total_weight: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def total(self, function: Callable[[Sample], Matrix]) -> Matrix:
+        return self.rows.total(function)
+
+    def mapped(self, function: Callable[[Sample], Sample]) -> "_Reweighted":
+        return replace(self, rows=self.rows.mapped(function))
+
+
+class Newton(Solver):
+    """One target under `loss`. Call `settle`, and the answers are then those of one more step.
+
+    `start` is a fit, or the scores of the sample if there are no other `rows`. Steps end when one
+    gains less than `tolerance`, as a share of the deviance: the next leaves about its square.
+    """
+
+    patience = STEPPING.patience
+
+    def __init__(
+        self,
+        loss: Loss,
+        system: System,
+        sample: Sample,
+        rows: Rows | None,
+        build: Builder,
+        start: Expansion | Matrix,
+        tolerance: float,
+    ) -> None:
+        self.loss, self.system, self.rows, self.build = loss, system, rows, build
+        self.sample, self.tolerance = replace(sample, origins=np.arange(len(sample))), tolerance
+        self.parts: _Parts = ((1.0, start),) if isinstance(start, Expansion) else ()
+        self.scores = _scores(start, system, sample) if isinstance(start, Expansion) else start
+        self.typical = float(loss.curvature(loss.mean(loss.link(sample.mean(sample.Y)))).item())
+
+    def settle(self, alpha: float) -> None:
+        """Step until the next step will do, and leave that one ready to be asked."""
+        self.is_settled = False
+        for _ in range(STEPPING.most_steps):
+            self._linearise(alpha)
+            if self.is_settled:
+                return
+            self.is_settled = self._step(alpha)
+        self._linearise(alpha)
+
+    def errors(self, alphas: Vector, targets: Indices) -> Vector:
+        """The mean left-out deviance."""
+        if isinstance(self.inner, HeldOutSolver):
+            judged = self.inner.sample[self.inner.sample.is_held]
+            residuals = self.inner.held_residuals(alphas, targets)
+        else:
+            judged, residuals = self.working, self.inner.left_out(alphas).residuals
+        given = self._as_given(judged)
+        return np.asarray(given.mean(self.loss.deviance(given.Y, judged.Y - residuals)))
+
+    def left_out(self, alphas: Vector) -> LeftOut:
+        """The residuals are the targets less their left-out means."""
+        found = self.inner.left_out(alphas)
+        given = self._as_given(found.judged)
+        means = self.loss.mean(found.judged.Y - found.residuals)
+        return LeftOut(given, given.Y - means, found.variances)
+
+    def solve(self, alphas: Vector) -> Solution:
+        solution = self.inner.solve(alphas)
+        return replace(solution, converged=solution.converged and self.is_settled)
+
+    def posterior(self, alphas: Vector) -> Posterior:
+        """Laplace's approximation."""
+        return self.inner.posterior(alphas)
+
+    def effective_dimension(self, alphas: Vector) -> Vector:
+        return self.inner.effective_dimension(alphas)
+
+    def log_alpha_range(self) -> tuple[float, float]:
+        low, high = super().log_alpha_range() + np.log(self.typical)
+        return float(low - np.log(STEPPING.least_weight)), float(high)
+
+    def _linearise(self, alpha: float) -> None:
+        least_weight = STEPPING.least_weight * self.typical
+        quadratic = _Quadratic(self.loss, self.system, least_weight, self.parts)
+        self.working, rows = quadratic.at(self.sample, self.scores), self.rows
+        if rows is not None:
+            growth = float(self.working.weights.sum() / self.sample.weights.sum())
+            rows = _Reweighted(rows.mapped(quadratic), growth * rows.total_weight)
+        vars(self).pop("inner", None)  # Or two solvers would be in memory at once.
+        self.inner = self.build(self.working, rows, alpha)
+
+    def _step(self, alpha: float) -> bool:
+        """Move as far towards the least-squares fit as is safe. True if little was gained."""
+        solution, working = self.inner.solve(np.array([alpha])), self.working
+        fit = solution.expansion
+        if isinstance(self.inner, Direct):
+            ridges = (alpha + solution.jitter) / working.weights[:, None]
+            move = working.Y - ridges * fit.coefficients - self.scores
+        else:
+            move = _scores(fit, self.system, working) - self.scores
+        gain, deviance = float(working.weights @ move[:, 0] ** 2), self._deviance(self.scores)
+        share = self._safe_share(move, gain, deviance)
+        self.scores = self.scores + share * move
+        earlier = tuple(((1 - share) * own, part) for own, part in self.parts if share < 1)
+        self.parts = (*earlier, (share, fit))
+        rounding = 1e-14 * self.typical * float(self.sample.weights.sum())
+        return share == 1 and gain <= self.tolerance * deviance + rounding
+
+    def _safe_share(self, move: Matrix, gain: float, deviance: float) -> float:
+        """The longest step at which the quadratic's error eats under half of what it promises.
+
+        The penalty is quadratic already, so this needs no norm of any fit.
+        """
+        working = self.working
+        slope = -2 * float(working.weights @ (move * (working.Y - self.scores))[:, 0])
+        for share in STEPPING.shares:
+            expected = deviance + share * slope + share**2 * gain
+            allowed = share * (2 - share) * gain / 2 + max(self.tolerance, 1e-9) * deviance
+            if self._deviance(self.scores + share * move) <= expected + allowed:
+                break
+        return share
+
+    def _deviance(self, scores: Matrix) -> float:
+        return float(self.sample.weights @ self.loss.deviance(self.sample.Y, scores)[:, 0])
+
+    def _as_given(self, judged: Sample) -> Sample:
+        """Working rows, or a share of their observations, with their own targets and weights."""
+        assert judged.origins is not None
+        given, whole = self.sample[judged.origins], self.working.weights[judged.origins]
+        return replace(judged, Y=given.Y, weights=given.weights * judged.weights / whole)
+
+
+class Resettling(Newton):
+    """Steps anew for each trial of α, as a search far from its start must."""
+
+    def errors(self, alphas: Vector, targets: Indices) -> Vector:
+        self.settle(alphas.item())
+        return super().errors(alphas, targets)
+
+
+def _scores(fit: Expansion, system: System, block: Sample) -> Matrix:
+    return fit(system.kernel, block.X, system.backend)
