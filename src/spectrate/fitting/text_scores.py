@@ -27,10 +27,11 @@ from spectrate.threads import threaded_map
 @dataclass(frozen=True)
 class Stacking:
     folds: int = 5  # With many more, a score would betray its row by what it lacks.
-    alphas: tuple[float, ...] = (4, 1, 1 / 4, 1 / 16)  # For rows of length 1, tried in turn
-    least_gain: float = 0.005  # until the error falls by less than this.
+    alphas: tuple[float, ...] = (4, 1, 1 / 4)  # For rows of length 1, tried in turn
+    least_gain: float = 0.005  # until the error falls by less than this,
+    judged_rows: int = 1000  # on as many folds as it takes to have these rows.
     tolerance: float = 0.01  # Of a solve's residual. The kernel calibrates the scores anyway.
-    most_steps: int = 100
+    most_steps: int = 80  # A large table needs more, for a gain under 1%.
     most_scores: int = 32  # More targets or classes are reduced to their principal components.
     most_terms: int = 2**19  # Rarer ones add little but size to the file,
     most_weights: int = 2**21  # as do more weights than this.
@@ -170,7 +171,7 @@ def _targets(rows: Sample) -> Matrix:
 
 def _broken_lines(X: Matrix, n_labels: int) -> Sparse:
     """A basis for a broken line in each number and for each label's levels, in rows of length 1."""
-    parts, rows = [], np.tile(np.arange(len(X)), 2)
+    parts, rows = [], np.tile(np.arange(len(X), dtype=np.int32), 2)
     for index, values in enumerate(X.T):
         is_label = index >= X.shape[1] - n_labels
         knots = np.unique(
@@ -178,7 +179,7 @@ def _broken_lines(X: Matrix, n_labels: int) -> Sparse:
         )
         below, share = np.divmod(np.interp(values, knots, np.arange(len(knots))), 1)
         heights = (np.concatenate([1 - share, share]) / np.sqrt(X.shape[1])).astype(np.float32)
-        columns = np.concatenate([below, below + 1]).astype(int)
+        columns = np.concatenate([below, below + 1]).astype(np.int32)
         parts.append(scipy.sparse.csr_array((heights, (rows, columns))))
     return scipy.sparse.hstack(parts, format="csr")
 
@@ -192,20 +193,24 @@ class _Ridge:
     def cross_fitted(self, folds: Indices, may_teach: Mask) -> Matrix:
         """Coefficients without each fold and then with every row, at the α that suits the folds."""
         teachers = [may_teach & (folds != fold) for fold in range(STACKING.folds)]
+        sizes = np.bincount(folds[may_teach], minlength=STACKING.folds)
+        n_trials = min(int(np.sum(sizes.cumsum() < STACKING.judged_rows)) + 1, STACKING.folds)
         least, chosen, best = np.inf, 0.0, []
         for alpha in STACKING.alphas:
-            fits = list(threaded_map(partial(self.solve, alpha), teachers))
-            predicted = np.array([self.design @ fit for fit in fits])[folds, np.arange(len(folds))]
-            error = self._unexplained(predicted, self.weights * may_teach)
+            fits = list(threaded_map(partial(self.solve, alpha), teachers[:n_trials]))
+            error = self._unexplained(fits, folds, may_teach & (folds < n_trials))
             if error >= (1 - STACKING.least_gain) * least:
                 break
             least, chosen, best = error, alpha, fits
-        return np.array([*best, self.solve(chosen, self.weights > 0)])
+        rest = [*teachers[n_trials:], self.weights > 0]
+        return np.array([*best, *threaded_map(partial(self.solve, chosen), rest)])
 
-    def _unexplained(self, predicted: Matrix, weights: Vector) -> float:
+    def _unexplained(self, fits: list[Matrix], folds: Indices, rows: Mask) -> float:
         """The error at the predictions' best scale, since the kernel will rescale them."""
-        agreement, size = np.maximum(weights @ (predicted * self.Y), 0), weights @ predicted**2
-        return float(np.sum(weights @ self.Y**2 - agreement**2 / np.where(size > 0, size, 1)))
+        design, Y, weights = self.design[rows], self.Y[rows], self.weights[rows]
+        predicted = np.array([design @ fit for fit in fits])[folds[rows], np.arange(len(Y))]
+        agreement, size = np.maximum(weights @ (predicted * Y), 0), weights @ predicted**2
+        return float(np.sum(weights @ Y**2 - agreement**2 / np.where(size > 0, size, 1)))
 
     def solve(self, alpha: float, rows: Mask) -> Matrix:
         """By conjugate gradients on the dual system, for all the targets at once."""
