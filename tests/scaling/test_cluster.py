@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import spectrate as sr
-from spectrate.cli import fit, main
+from spectrate.cli import estimator, main
 from spectrate.errors import InputError
 
 pytest.importorskip("distributed")
@@ -259,7 +259,7 @@ def test_mistakes_anywhere_in_the_table_are_named(client):
 def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, capsys):
     file, saved, out = (str(tmp_path / name) for name in ("t.parquet", "model", "out.parquet"))
     FRAME.to_parquet(file)
-    monkeypatch.setattr(fit, "AutoKernelRidge", lambda **_: stated(validate=True))
+    monkeypatch.setattr(estimator, "AutoKernelRidge", lambda **_: stated(validate=True))
     monkeypatch.setattr(streaming, "_BATCH_ENTRIES", 5000)
     # A stolen task leaves a copy of its rows on a second worker, and then none might be lost.
     client.run_on_scheduler(

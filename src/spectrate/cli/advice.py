@@ -20,8 +20,8 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def tell_columns(target: str, encoding: Encoding, left_out: Sequence[str]) -> None:
-    by_kind = {"target": [target]}
+def tell_columns(targets: Sequence[str], encoding: Encoding, left_out: Sequence[str]) -> None:
+    by_kind = {"target": list(targets)}
     for name, kind in encoding.kinds.items():
         by_kind.setdefault(kind, []).append(name)
     by_kind["ignored"] = [*by_kind.pop("ignored", []), *left_out]
@@ -29,7 +29,15 @@ def tell_columns(target: str, encoding: Encoding, left_out: Sequence[str]) -> No
     tell(*encoding.notes)
 
 
-def warn_of_leaks(sample: pl.DataFrame, target: str, features: list[str]) -> None:
+def tell_of_target(sample: pl.DataFrame, target: str, features: list[str], suggests: bool) -> None:
+    """Of any leak and, if it `suggests`, of an option that may suit the target better."""
+    if sample[target].dtype.is_numeric() or sample[target].dtype == pl.Boolean:
+        _warn_of_leaks(sample, target, features)
+    if suggests:
+        _suggest_option(sample[target])
+
+
+def _warn_of_leaks(sample: pl.DataFrame, target: str, features: list[str]) -> None:
     sample = sample.sample(min(len(sample), _LEAK_ROWS), seed=0)
     for name in (name for name in features if sample[name].dtype.is_numeric()):
         pair = pl.DataFrame({"x": sample[name], "y": sample[target]}).cast(pl.Float64)
@@ -45,10 +53,12 @@ def warn_of_leaks(sample: pl.DataFrame, target: str, features: list[str]) -> Non
             )
 
 
-def suggest_logarithm(target: pl.Series) -> None:
+def _suggest_option(target: pl.Series) -> None:
     values = target.sort().to_numpy()
     low, middle, high = (values[int(share * (len(values) - 1))] for share in (0.01, 0.5, 0.99))
-    if values[0] > 0 and high > 30 * low and high > 4 * middle:
+    if target.n_unique() == 2:
+        tell(f"note: {quoted(target.name)} has two values. If they are classes, add --classify.")
+    elif values[0] > 0 and high > 30 * low and high > 4 * middle:
         tell(
             f"note: {quoted(target.name)} runs from {values[0]:,.4g} to {values[-1]:,.6g}. "
             "If relative errors matter more than absolute ones, add --log-target."

@@ -1,6 +1,7 @@
 """The options and the reading that every command on a table shares."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,17 +9,18 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from spectrate.arrays import Vector
-from spectrate.cli.advice import count_of, suggest_logarithm, tell, tell_columns, warn_of_leaks
+from spectrate.arrays import Indices
+from spectrate.cli.advice import count_of, tell, tell_columns, tell_of_target
+from spectrate.cli.targets import KeptRows, as_rates, holds_labels, with_classes, with_numbers
 from spectrate.encoding import Encoding
-from spectrate.encoding.codes import missing_codes
 from spectrate.errors import InputError
+from spectrate.losses import LOSSES
 from spectrate.reading import ReadOptions, Table, open_table
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column, find_name
 from spectrate.reading.scratch import LARGEST_IN_MEMORY
-from spectrate.spelling import Spelling, listed, quoted
+from spectrate.spelling import Spelling, quoted
 
 _SAMPLE_CELLS = 2_000_000
 
@@ -27,34 +29,65 @@ _SAMPLE_CELLS = 2_000_000
 class TrainingTable:
     """The rows that have a target, and the part that each column plays.
 
-    `rows` holds values. `spellings` says how the file wrote them, for a saved model to remember.
+    `rows` holds values, and `positions` says which of the `file`'s they are. With an exposure,
+    the targets are rates and the weights hold the exposure. `loss` is for a regression.
     """
 
+    file: Table
     rows: pl.LazyFrame
-    n_rows: int
+    positions: Indices
     kinds: dict[str, str]
-    spellings: dict[str, Spelling]
-    target_name: str
+    target_names: tuple[str, ...]
+    classifies: bool
+    loss: str
     group_name: str | None
     time_name: str | None
     weight_name: str | None
-    is_large: bool
-    on_cluster: bool = False
+    exposure_name: str | None
+    on_cluster: bool
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.positions)
+
+    @property
+    def is_large(self) -> bool:
+        return self.file.size > LARGEST_IN_MEMORY
+
+    @property
+    def spellings(self) -> dict[str, Spelling]:
+        """How the file wrote its columns, for a saved model to remember."""
+        return {name: replace(each, learned=True) for name, each in self.file.spellings.items()}
+
+    @property
+    def target_name(self) -> str:
+        return self.target_names[0]
 
     @cached_property
     def features(self) -> pl.DataFrame:
         return self.rows.select(map(column, self.kinds)).collect()
 
     @cached_property
-    def target(self) -> Vector:
-        return self.values(self.target_name).to_numpy()
-
-    @cached_property
-    def groups(self) -> pl.Series | None:
-        return None if self.group_name is None else self.values(self.group_name)
+    def target(self) -> pl.Series | pl.DataFrame:
+        targets = self.rows.select(map(column, self.target_names)).collect()
+        return targets.to_series() if targets.width == 1 else targets
 
     def values(self, name: str) -> pl.Series:
         return self.rows.select(column(name)).collect().to_series()
+
+    def row_numbers(self, rows: Sequence[int]) -> list[int]:
+        """The file's own numbers for the rows at these positions."""
+        if not rows:
+            return []
+        number = pl.col(ROW)
+        if self.file.unit == "line":
+            breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n"))
+            number += breaks.cum_sum() - breaks
+        numbers = self.file.cells.select(number).collect().to_series()
+        return numbers.gather(self.positions[list(rows)]).to_list()
+
+    def row_names(self, rows: Sequence[int]) -> list[str]:
+        return [f"{self.file.unit} {number}" for number in self.row_numbers(rows)]
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,11 +107,14 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    # Every mention is kept, or a second --target would silently make the first a feature.
-    add("--target", metavar="COL", action="append", required=True, help="the column to predict")
-    add("--group", metavar="COL", help="a column that marks rows to be held out together")
+    add, losses = parser.add_argument, [n for n, loss in LOSSES.items() if not loss.is_for_classes]
+    add("--target", metavar="COL", action="append", required=True, help="a column to predict")
+    add("--classify", action="store_true", help="the target's numbers stand for classes")
+    add("--loss", choices=["auto", *losses], default="auto", help="poisson for counts and amounts")
+    add("--exposure", metavar="COL", help="the time or size over which each count was made")
     add("--log-target", action="store_true", help="fit the target's logarithm: errors are relative")
+    add("--group", metavar="COL", help="a column that marks rows to be held out together")
+    add("--time", metavar="COL", help="each row's date, if you will predict later rows")
     add("--category", metavar="COL", action="append", default=[], help="read a column as labels")
     add_file_arguments(parser)
 
@@ -96,46 +132,58 @@ def open_file(arguments: argparse.Namespace) -> Table:
 
 
 @refusing_damage()
-def load_table(
-    arguments: argparse.Namespace, *, time: str | None = None, weight: str | None = None
-) -> TrainingTable:
+def load_table(arguments: argparse.Namespace, weight: str | None = None) -> TrainingTable:
     """Read the table that the arguments describe, and tell the user what was read."""
-    if len(arguments.target) > 1:
-        raise InputError("give one --target a run, and leave the other targets out with --drop")
-    file = open_file(arguments)
-    target = find_name(arguments.target[0], file.names)
-    group, time, weight = (
-        None if name is None else find_name(name, file.names)
-        for name in (arguments.group, time, weight)
+    loss, file = _loss_of(arguments), open_file(arguments)
+    targets, dropped, labels = (
+        [find_name(name, file.names) for name in names]
+        for names in (arguments.target, arguments.drop, arguments.category)
     )
-    dropped = [find_name(name, file.names) for name in arguments.drop]
-    labels = [find_name(name, file.names) for name in arguments.category]
-    roles = [name for name in (target, group, time, weight) if name is not None]
+    group, time, weight, exposure = others = [
+        None if name is None else find_name(name, file.names)
+        for name in (arguments.group, arguments.time, weight, arguments.exposure)
+    ]
+    roles = [name for name in (*targets, *others) if name is not None]
     if twice := [name for name in roles if roles.count(name) > 1]:
         raise InputError(f"column {quoted(twice[0])} is named for two roles")
-    features = [name for name in file.features if name not in (*dropped, target, group, weight)]
+    apart = (*dropped, *targets, group, weight, exposure)
+    features = [name for name in file.features if name not in apart]
 
-    stated = {name: "category" for name in (*labels, group) if name}
+    stated = dict.fromkeys([*labels, group, *(targets if arguments.classify else ())], "category")
     rows = file.typed({name: Spelling(stated.get(name)) for name in (*features, *roles)})
-    rows = rows if arguments.missing else _without_codes(rows, target, file.notes)
-    rows, n_rows, skipped = _with_target(rows, target, arguments.log_target)
-    _check_time_and_weight(rows, time, weight)
+    kept, classifies = _with_targets(KeptRows.all_of(rows), targets, loss, arguments)
+    for option, name in (("--time", time), ("--weight", weight), ("--exposure", exposure)):
+        if name is not None:
+            _check_measure(kept, option, name)
+    kept = kept if exposure is None else as_rates(kept, targets, exposure)
+    rows, n_rows = kept.rows, len(kept.positions)
+    if exposure is not None and weight is not None:
+        rows = rows.with_columns(column(weight).cast(pl.Float64) * column(exposure))
+        rows = rows.drop(cs.by_name(exposure))
     sample = sampled(rows, n_rows, _SAMPLE_CELLS // max(len(features), 1)).collect()
     encoding = Encoding.learn(sample[features], total_rows=n_rows)
     if not encoding.required:
         raise InputError(" ".join(["no column is left to predict from.", *encoding.notes]))
 
-    tell(
-        f"Read {n_rows:,} rows{f' ({file.origin})' if file.origin else ''}.", *file.notes, *skipped
-    )
-    tell_columns(target, encoding, left_out=[*dropped, *file.margins])
-    warn_of_leaks(sample, target, features)
-    if not arguments.log_target:
-        suggest_logarithm(sample[target])
-    is_large = file.size > LARGEST_IN_MEMORY
-    spellings = {name: replace(each, learned=True) for name, each in file.spellings.items()}
+    origin = f" ({file.origin})" if file.origin else ""
+    tell(f"Read {n_rows:,} rows{origin}.", *file.notes, *kept.notes)
+    tell_columns(targets, encoding, left_out=[*dropped, *file.margins])
+    is_plain = not (classifies or arguments.log_target) and loss == "auto"
+    for target in targets:
+        tell_of_target(sample, target, features, suggests=is_plain and len(targets) == 1)
     return TrainingTable(
-        rows, n_rows, encoding.kinds, spellings, target, group, time, weight, is_large
+        file,
+        rows,
+        kept.positions,
+        encoding.kinds,
+        tuple(targets),
+        classifies,
+        loss,
+        group,
+        time,
+        weight or exposure,
+        exposure,
+        on_cluster=arguments.scheduler is not None,
     )
 
 
@@ -154,74 +202,50 @@ def _row_number(text: str) -> int:
     return int(text)
 
 
-def _without_codes(rows: pl.LazyFrame, target: str, notes: list[str]) -> pl.LazyFrame:
-    """Gaps for the target's codes. A mistake here costs rows, where a feature gains a flag."""
-    values = rows.select(column(target)).collect().to_series()
-    if not values.dtype.is_numeric():
-        return rows
-    numbers = values.drop_nulls().drop_nans().cast(pl.Float64).to_numpy()
-    if not (likely := missing_codes(numbers)):
-        return rows
-    lowest = rows.select((cs.numeric() - cs.by_name(target)).min().cast(pl.Float64)).collect()
-    sure = missing_codes(numbers, cautious=True)
-    codes = [code for code in likely if code in sure or any(float(code) == c[0] for c in lowest)]
-    if codes:
-        notes.append(
-            f"Took {listed(codes)} in {quoted(target)} for a gap. If it is real, give --missing ''."
-        )
-    is_code = column(target).is_in(pl.Series(list(map(float, codes))).cast(values.dtype).implode())
-    return rows.with_columns(pl.when(~is_code).then(column(target)))
-
-
-def _with_target(
-    rows: pl.LazyFrame, name: str, logged: bool
-) -> tuple[pl.LazyFrame, int, list[str]]:
-    """The rows that have a target, their count, and notes on the others."""
-    values = rows.select(column(name)).collect().to_series()
-    if not values.count():
-        raise InputError(f"the target {quoted(name)} is empty")
-    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
-        text = values.drop_nulls().cast(pl.String)
-        example = quoted(text[text.cast(pl.Float64, strict=False).is_null().arg_max() or 0])
-        raise InputError(f"the target {quoted(name)} must hold numbers, not text such as {example}")
-    target = column(name).cast(pl.Float64).fill_nan(None)
-    values = values.to_frame().select(target).to_series()
-    known, notes = values.drop_nulls(), []
-    rows = rows.with_columns(target)
-    if values.has_nulls():
-        rows = rows.filter(column(name).is_not_null())
-        notes.append(f"Skipped {count_of(values.null_count(), 'row')} with no target.")
-    if _ends_in_its_sum(known):
-        known, rows = known[:-1], rows.head(len(known) - 1)
-        notes.append("Skipped the last row, whose target is the total of the others.")
-    if len(known) < 2:
-        raise InputError(f"only {count_of(len(known), 'row')} with a value of {quoted(name)}")
-    if known.is_infinite().any():
-        raise InputError(f"the target {quoted(name)} has infinite values")
-    if logged and (lows := int((known <= 0).sum())):
+def _loss_of(arguments: argparse.Namespace) -> str:
+    """The loss that the options ask for, unless they conflict."""
+    loss: str = "poisson" if arguments.exposure and arguments.loss == "auto" else arguments.loss
+    if arguments.classify and (loss != "auto" or arguments.log_target):
+        raise InputError("--classify cannot go with --loss, --exposure or --log-target")
+    if arguments.classify and len(arguments.target) > 1:
+        raise InputError("--classify takes one --target: fit a model for each")
+    if loss == "poisson" and arguments.log_target:
         raise InputError(
-            f"--log-target needs a target above 0, and {quoted(name)} is not in "
-            + count_of(lows, "row")
+            "--log-target cannot go with the Poisson loss, which has its own logarithm"
         )
-    return rows, len(known), notes
+    return loss
 
 
-def _ends_in_its_sum(values: pl.Series) -> bool:
-    """Whether the last value totals the rest, and is too large to do so by chance."""
-    if len(values) < 8:
-        return False
-    rest, last = values[:-1].to_numpy(), values[-1]
-    return bool(abs(last) > 3 * abs(rest).max() and abs(last - rest.sum()) < 1e-6 * abs(last))
+def _with_targets(
+    kept: KeptRows, names: list[str], loss: str, arguments: argparse.Namespace
+) -> tuple[KeptRows, bool]:
+    """The rows that have their targets, and whether those are classes."""
+    needs_numbers = len(names) > 1 or loss != "auto" or arguments.log_target
+    if arguments.classify or (holds_labels(kept.values(names[0])) and not needs_numbers):
+        return with_classes(kept, names[0], arguments.missing), True
+    kept = with_numbers(kept, names, finds_codes=not arguments.missing)
+    for name in names:
+        if arguments.log_target and (count := kept.count(column(name) <= 0)):
+            raise InputError(
+                f"--log-target needs a target above 0, and {quoted(name)} is not in "
+                + count_of(count, "row")
+            )
+        if loss == "poisson" and (count := kept.count(column(name) < 0)):
+            raise InputError(
+                f"a count or amount cannot be negative, and {quoted(name)} is in "
+                f"{count_of(count, 'row')}, down to {kept.values(name).to_numpy().min():g}. "
+                "If that marks a gap, give it with --missing"
+            )
+    return kept, False
 
 
-def _check_time_and_weight(rows: pl.LazyFrame, time: str | None, weight: str | None) -> None:
-    schema = rows.collect_schema()
-    for option, name in (("--time", time), ("--weight", weight)):
-        if name is None:
-            continue
-        if not (schema[name].is_numeric() or (name == time and schema[name].is_temporal())):
-            wanted = "dates or numbers" if name == time else "numbers"
-            raise InputError(f"{option} needs {wanted}, which {quoted(name)} does not hold")
-        gap = column(name).to_physical().cast(pl.Float64).fill_nan(None).is_null()
-        if gaps := rows.select(gap.sum()).collect().item():
-            raise InputError(f"{option} {quoted(name)} is empty in {count_of(gaps, 'row')}")
+def _check_measure(kept: KeptRows, option: str, name: str) -> None:
+    dtype, is_time = kept.rows.collect_schema()[name], option == "--time"
+    if not (dtype.is_numeric() or (is_time and dtype.is_temporal())):
+        wanted = "dates or numbers" if is_time else "numbers"
+        raise InputError(f"{option} needs {wanted}, which {quoted(name)} does not hold")
+    values = column(name).to_physical().cast(pl.Float64).fill_nan(None)
+    faults = {"empty": values.is_null(), "infinite": values.is_infinite()}
+    for fault, marks in (faults if is_time else faults | {"negative": values < 0}).items():
+        if count := kept.count(marks):
+            raise InputError(f"{option} {quoted(name)} is {fault} in {count_of(count, 'row')}")

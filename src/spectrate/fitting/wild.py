@@ -4,6 +4,7 @@ A heavy tail is no slip. So a row is wild only if it lies far beyond what the ta
 rows leads one to expect, and if no other row bears it out.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -38,6 +39,20 @@ class Wildness:
 WILDNESS = Wildness()
 
 
+@dataclass(frozen=True)
+class RowNames:
+    """How a user knows rows, given their positions, and the option that keeps wild ones."""
+
+    of: Callable[[Sequence[int]], list[str]]
+    opening: str
+    keeper: str
+
+
+IN_PYTHON = RowNames(
+    lambda rows: [f"row {row}" for row in rows], "Counting rows from 0", "drop_wild_rows=False"
+)
+
+
 def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     """Fit, and if that shows suspects, fit again without them to see whether they are wild."""
     fit, sample = partial(_fit_without, settings, inputs, backend), inputs.sample
@@ -50,16 +65,21 @@ def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) 
         return _as_asked(training, settings)
     training = training if len(suspects) == len(early) else fit(suspects)
     rows = sample[np.isin(sample.origins, suspects)]
-    wild, notes = _confirmed(rows, sample, training, settings)
+    wild, values = _confirmed(rows, sample, training, settings)
     training = training if len(wild) == len(rows) else fit(wild)
-    model = replace(training.model, notes=notes, wild_rows=tuple(sorted(wild.tolist())))
+    pairs = tuple(map(tuple, values.tolist()))
+    model = replace(training.model, wild_rows=tuple(wild.tolist()), wild_values=pairs)
+    model = replace(model, notes=(wild_note(model),)) if len(wild) else model
     return _as_asked(replace(training, model=model), settings)
 
 
 def _confirmed(
     suspects: Sample, sample: Sample, without: Training, settings: Settings
-) -> tuple[Indices, tuple[str, ...]]:
-    """Those that are still wild beside the errors of a fit without them, and a note on them."""
+) -> tuple[Indices, Matrix]:
+    """Those that are still wild beside the errors of a fit without them, in order.
+
+    With each comes its wild target, and what was expected in its place.
+    """
     kernel, others = without.system.kernel, without.honest
     assert others is not None
     assert suspects.origins is not None
@@ -71,8 +91,9 @@ def _confirmed(
     residuals = np.vstack([trust * (suspects.Y - expected), others.residuals])
     marks = _is_wild(Y, residuals, settings)[: len(suspects)]
     wild = np.flatnonzero(marks.any(axis=1) & ~_is_strange(suspects.X, sample.X, without.model))
-    notes = (_note(suspects[wild], expected[wild], marks[wild], are_logs),) if len(wild) else ()
-    return suspects.origins[wild], notes
+    wild = wild[np.argsort(suspects.origins[wild])]
+    values = np.stack([suspects.Y, expected], axis=2)[wild, marks[wild].argmax(axis=1)]
+    return suspects.origins[wild], np.exp(values) if are_logs else values
 
 
 def _is_strange(rows: Matrix, features: Matrix, model: Model) -> Mask:
@@ -179,19 +200,17 @@ def _fence(sizes: Vector, n_columns: int, lightest: float) -> float:
     return float(np.exp(min(logs[0] + reach, 700)))
 
 
-def _note(wild: Sample, expected: Matrix, is_wild: Mask, are_logs: bool) -> str:
-    assert wild.origins is not None
-    given, expected = (np.exp(values) if are_logs else values for values in (wild.Y, expected))
-    named = np.argsort(wild.origins)[: WILDNESS.most_named]
+def wild_note(model: Model, names: RowNames = IN_PYTHON) -> str:
+    """A sentence on the model's wild rows, of which it must have some."""
+    n_wild, named = len(model.wild_rows), names.of(model.wild_rows[: WILDNESS.most_named])
     cases = [
-        f"row {wild.origins[row]} has {given[row, target]:,.10g} for about "
-        f"{float(f'{expected[row, target]:.3g}'):,.10g}"
-        for row, target in zip(named, is_wild[named].argmax(axis=1), strict=True)
+        f"{name} has {given:,.10g} for about {float(f'{expected:.3g}'):,.10g}"
+        for name, (given, expected) in zip(named, model.wild_values, strict=False)
     ]
-    count = "1 row" if len(wild) == 1 else f"{len(wild):,} rows"
-    more = " and so on" if len(wild) > len(named) else ""
+    count = "1 row" if n_wild == 1 else f"{n_wild:,} rows"
+    more = " and so on" if n_wild > len(named) else ""
     return (
-        f"Left out {count} whose target looks like a slip. Counting rows from 0, "
+        f"Left out {count} whose target looks like a slip. {names.opening}, "
         f"{'; '.join(cases)}{more}. If such values are real, totals will be too low: "
-        "keep them with drop_wild_rows=False."
+        f"keep them with {names.keeper}."
     )

@@ -63,6 +63,7 @@ class Model:
     ranges: Ranges | None = None
     notes: tuple[str, ...] = ()
     wild_rows: tuple[int, ...] = ()
+    wild_values: tuple[tuple[float, float], ...] = ()  # Each one's target, and what was expected.
     loss_name: str = "squared"
     limits: Matrix | None = None  # The least and the greatest prediction of each target.
 

@@ -102,6 +102,7 @@ MODEL = Record(
     ranges=Field(RANGES | None, format_1=None),
     notes=Field(Tuple(TEXT, ...), format_1=()),
     wild_rows=Field(Tuple(INTEGER, ...), format_1=()),
+    wild_values=Field(Tuple(Tuple(NUMBER, NUMBER), ...), format_1=()),
     loss=Field(choice(*LOSSES), attribute="loss_name", format_1="squared"),
     limits=Field(FLOATS | None, format_1=None),
 )
