@@ -12,6 +12,7 @@ from spectrate.parsing.labels import usual_labels
 from spectrate.spelling import NO_MEASURE, Spelling, quoted
 
 _SAMPLE = 500  # Enough cells to show a column's spelling, which is then tried on all.
+_TRUTH = {"true": True, "false": False}
 _FEW_LEVELS = 12  # So few values lose little as labels, whatever they look like.
 
 
@@ -146,7 +147,8 @@ def _evident_kind(sample: pl.Series) -> str | None:
 
 
 def _are_labels(text: pl.Series, sample: pl.Series, conventions: Conventions) -> bool:
-    if not sample.str.contains("(?i)[0-9]|^(true|false)$").any():
+    is_stated = conventions.date_format and sample.str.contains("[0-9]").any()
+    if not is_stated and not any(numbers.DIGITS.search(c) or c.lower() in _TRUTH for c in sample):
         return True
     return conventions.has_codes and text.str.contains(r"^(0\d+|\d{16,})$").any()
 
@@ -207,7 +209,7 @@ def _candidates(
 def _parse(cells: pl.Series, spelling: Spelling) -> pl.Series:
     """Null for a cell that is not spelt so."""
     if spelling.kind == "boolean":
-        return cells.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+        return cells.str.to_lowercase().replace_strict(_TRUTH, default=None)
     if spelling.kind in ("time", "duration"):
         return cells.to_frame().select(dates.parse_clock(pl.first(), spelling)).to_series()
     grammar = dates if spelling.kind == "date" else numbers

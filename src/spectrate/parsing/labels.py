@@ -12,6 +12,8 @@ def usual_labels(cells: pl.Series, rows: pl.Series) -> pl.Series:
     # Among country codes, NA is Namibia.
     among_codes = 2 * words.str.contains("^[A-Z]{2}$").sum() > len(words)
     gaps = NO_LABEL - {"NA"} if among_codes else NO_LABEL
+    if labels.str.to_lowercase().is_unique().all():
+        return labels.set(labels.is_in(gaps), None)
     label, total = pl.col("label"), pl.col("rows").sum()
     table = pl.DataFrame({"label": labels, "rows": rows})
     table = table.with_columns(count=total.over(label), folded=label.str.to_lowercase())

@@ -13,6 +13,8 @@ _CURRENCY = (
     r"[A-Z]{0,2}[$¢-¥₠-₿]|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
     r"|RUB|KRW|SGD|HKD|Rs\.?|[Kk]r\.?|zł|[A-Z]{3}(?=\s[\d.,]+[.,]\d\d$)"
 )
+# Every number, date and time has a word that begins so, and a code such as VS1 has none.
+DIGITS = re.compile(rf"(?<![^\W_])({_CURRENCY})?\d")
 _EXPONENT = "([eE][-+]?|D[-+])[0-9]+"  # Fortran writes D.
 _AMOUNT = re.compile(
     rf"[-+−(]?\s?(?P<before>{_CURRENCY})?\s?[-−]?(?=[.,]?\d)\d*(,\d\d)*([.,'’\s]\d{{3}})*([.,]\d*)?"
