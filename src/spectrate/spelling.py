@@ -66,7 +66,7 @@ class Spelling:
         gaps = f", with {listed(self.missing)} for a gap" if self.missing else ""
         if "%y" in self.date_format:
             return f"a date with years from {self.first_year} to {self.first_year + 99}{gaps}"
-        if self.currency or self.unit or self.kind == "duration":
+        if self.currency or self.unit or (self.kind == "duration" and self.date_format):
             return self.noun + gaps
         return f"a {self.kind}{gaps}" if gaps else ""
 

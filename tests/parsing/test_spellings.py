@@ -214,6 +214,7 @@ def test_a_stopwatch_leaves_out_hours_and_a_clock_seconds(trained, new, seconds)
         (["13/03/24", "13/03/45"], None, [2024, 2045]),
         (["13/03/70", "13/03/85"], ["13/03/69", "13/03/01"], [1969, 2001]),
         (["1950-03-13", "1960-03-13"], ["13/03/49"], [1949]),
+        ([dt.date(1950, 3, 13), dt.date(1960, 3, 13)], ["13/03/49"], [1949]),
     ],
 )
 def test_two_digit_years_stay_together(trained, new, years):

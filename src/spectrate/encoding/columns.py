@@ -145,6 +145,9 @@ def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Col
     has_gaps = len(values) < len(cells.values)
     if _IDENTIFIER_NAME.fullmatch(name) and _numbers_the_rows(np.unique(values), len(cells.values)):
         return Ignored(name, "it only numbers the rows")
+    if cells.kind == "date" and not spelling.date_format:  # New rows may have two-digit years.
+        middle = 1970 + (values.min() + values.max()) / 2 / PERIOD_IN_DAYS["season"]
+        spelling = replace(spelling, first_year=int(middle) - 50)
     cycles = _cycles(np.unique(values)) if cells.kind == "date" else ()
     cycles = ("hour",) if cells.kind == "time" else cycles
     # Sorting every value is only worth it where the answer shapes these very rows.
