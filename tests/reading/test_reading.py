@@ -405,6 +405,21 @@ def test_a_last_row_named_max_is_data_even_above_a_total(read):
     assert len(read(text(rows))) == len(read(text([*rows, ["Total", 1, 2]]))) == len(SALES) + 1
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_prose_keeps_its_rows_and_columns(read, delimiter, labelled, order):
+    prose = [
+        "I saw it twice and would go again",
+        "The film earns a grand total of two laughs, and both of them come late",
+        "Two lines, and a tag\n#Again",
+        "# 1 in my list of the year",
+    ]
+    rows = [[cell, "ab"[k % 2] if labelled else k] for k, cell in enumerate(prose * 3)]
+    frame = read(text([row[::order] for row in [["review", "target"], *rows]], delimiter))
+    assert (len(frame), sorted(frame.columns)) == (len(rows), ["review", "target"])
+
+
 def test_remarks_beside_and_among_aligned_columns(read):
     content = "x y\n1 2.5\n2nd site from May\n3 4.5 Provisional value\n5 6.5 *\n7 8.5\n9 1\n2 2\n"
     assert read(content)["y"].to_list() == [2.5, 4.5, 6.5, 8.5, 1, 2]

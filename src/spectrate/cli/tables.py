@@ -77,14 +77,7 @@ class TrainingTable:
 
     def row_numbers(self, rows: Sequence[int]) -> list[int]:
         """The file's own numbers for the rows at these positions."""
-        if not rows:
-            return []
-        number = pl.col(ROW)
-        if self.file.unit == "line":
-            breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n"))
-            number += breaks.cum_sum() - breaks
-        numbers = self.file.cells.select(number).collect().to_series()
-        return numbers.gather(self.positions[list(rows)]).to_list()
+        return self.file.row_numbers(self.positions[list(rows)].tolist())
 
     def row_names(self, rows: Sequence[int]) -> list[str]:
         return [f"{self.file.unit} {number}" for number in self.row_numbers(rows)]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from statistics import fmean, mode
 
@@ -44,18 +44,27 @@ class _Text:
         with self.path.open(encoding=self.encoding) as file:
             try:
                 for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
-                    yield _clean(line, number)
+                    if len(line) == LONGEST_LINE:
+                        raise InputError(
+                            f"line {number} is over the limit of {LONGEST_LINE:,} characters"
+                        )
+                    yield line.removeprefix("\ufeff").replace("\0", "").removesuffix("\n") + "\n"
             except UnicodeError as error:
                 raise InputError(
                     f"the file is not all {self.encoding} text: name its encoding with --encoding"
                 ) from error
 
     def records(self) -> Iterator[list[str]]:
-        lines = self.lines()
-        if self.separator == " ":
-            lines = (_DATE_THEN_TIME.sub(r"\1T", " ".join(line.split())) + "\n" for line in lines)
+        def tidied(index: int, line: str) -> str:
+            # A comment may have a lone quote, but a line within a quoted cell is no comment.
+            if index == read and line.count('"') % 2 and COMMENT.match(line):
+                line = line.replace('"', "")
+            if self.separator == " ":
+                return _DATE_THEN_TIME.sub(r"\1T", " ".join(line.split())) + "\n"
+            return line
+
+        read, lines = 0, starmap(tidied, enumerate(self.lines()))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        read = 0
         try:
             for record in reader:
                 # Only a quote left open takes in every line end of its record, the last one too.
@@ -139,14 +148,6 @@ def _telling_bytes(path: Path) -> bytes:
                 # In UTF-16 and UTF-32, zero bytes complete the line end.
                 return block + file.read(-len(block) % 4) if b"\n\0" in block else block
     return b""
-
-
-def _clean(line: str, number: int) -> str:
-    if len(line) == LONGEST_LINE:
-        raise InputError(f"line {number} is over the limit of {LONGEST_LINE:,} characters")
-    line = line.removeprefix("\ufeff").replace("\0", "")
-    line = line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
-    return line if line.endswith("\n") else line + "\n"
 
 
 def _separator(text: _Text) -> str:

@@ -21,6 +21,7 @@ _STATISTIC = (
     r"(?i)^\W*(n|count|sum|mean|average|avg|median|mode|(min|max)(imum)?|range|iqr|var(iance)?|s\.?d"
     r"|std|st(d|andard)?\W*(dev|err).*|sem?|cv|skew(ness)?|kurtosis|.*(quart|percent)ile.*)\W*$"
 )
+_LONGEST_LABEL = 50  # Beyond this, a cell is prose that happens to have such a word.
 _FOOTNOTE_ROWS, _CLOSING_ROWS = 5, 50
 _CHECKED_ROWS, _CHECKED_COLUMNS = 20_000, 20  # What a word means in these, it means in the rest.
 _ROUNDING = 0.05  # How far a printed sum or mean may be off, in standard deviations of its rows.
@@ -45,7 +46,9 @@ def empty_rows_and_remarks(rows: pl.LazyFrame, layout: Layout) -> tuple[pl.Serie
     n_words, lone = words.list.n_unique(), (filled == 1) & (first != "")
     # Words beside a row's label may be slips in data, which must be named rather than skipped.
     remark = (n_words > 1) & (pl.col(ROW) > last - _FOOTNOTE_ROWS) | (n_words == 1) & lone
-    remark |= first.str.contains(r"^#(\s|$)")
+    # With no measures to tell them apart, a full row is data whatever it begins with.
+    may_be_comment = (filled < len(layout.names)) | bool(layout.measured)
+    remark |= first.str.contains(r"^#(\s|$)") & may_be_comment
     remark &= ~words.list.eval(pl.element().str.contains(MEASURE)).list.any()
     joined = pl.concat_str(pl.exclude(ROW))
     remark |= joined.str.contains("^([=_`~]{3,}|-{5,})$")
@@ -68,7 +71,10 @@ def summary_rows(
     closing_rows = rows.tail(_CLOSING_ROWS).collect()
     statistics = _statistics(closing_rows, names, labels)
     rows = without(rows, statistics)
-    marks = {name: column(name).str.contains(_SUMMARY) for name in names}
+    marks = {
+        name: column(name).str.contains(_SUMMARY) & (column(name).str.len_chars() <= _LONGEST_LABEL)
+        for name in names
+    }
     is_marked = pl.any_horizontal(False, *marks.values())
     checked = rows.head(_CHECKED_ROWS).collect()
     # A table with no such word near either end is spared a search of every row.

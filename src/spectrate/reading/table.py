@@ -112,6 +112,10 @@ class Table:
             self.notes += [f"Read {quoted(name)} as {note}."] if note else []
         return pl.concat(parts, how="horizontal").select(map(column, known))
 
+    def row_numbers(self, positions: list[int]) -> list[int]:
+        """The numbers by which a user finds the rows at these positions, counted in `unit`."""
+        return self._numbers.collect()["number"].gather(positions).to_list() if positions else []
+
     def _changes(self, dtype: pl.DataType, known: Spelling) -> bool:
         if known.kind == "category":
             return not isinstance(dtype, pl.Categorical | pl.Enum)
@@ -159,7 +163,14 @@ class Table:
         """The place and the text of the first of `cells` in the file."""
         found = self.cells.filter(column(name).is_in(cells.implode())).select(ROW, column(name))
         row, cell = found.head(1).collect().row(0)
+        number = self._numbers.filter(pl.col(ROW) == row).collect()["number"][0]
+        return f"{self.unit} {number}, column {quoted(name)}: {quoted(cell)}"
+
+    @property
+    def _numbers(self) -> pl.LazyFrame:
+        """Beside each record's number, that of its row, or of the line on which it starts."""
+        number = pl.col(ROW)
         if self.unit == "line":
-            breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n")).sum()
-            row += self.cells.filter(pl.col(ROW) < row).select(breaks).collect().item()
-        return f"{self.unit} {row}, column {quoted(name)}: {quoted(cell)}"
+            breaks = pl.sum_horizontal(pl.col(pl.String).str.count_matches("\n"))
+            number += breaks.cum_sum() - breaks
+        return self.cells.select(ROW, number=number)
