@@ -176,6 +176,12 @@ def test_no_score_knows_its_own_units_targets(partner, monkeypatch):
         assert moved[changed].max() < 0.1 * moved.max()
 
 
+def test_words_that_multiply_a_count_are_learned_on_its_logarithm():
+    X, y = reviews(300)
+    counts = np.random.default_rng(0).poisson(np.exp(2 * y - 2))
+    assert np.corrcoef(_scores(X, counts), y - X["x"].to_numpy())[0, 1] > 0.85
+
+
 def test_one_slip_in_the_target_does_not_spoil_the_scores():
     X, y = reviews(200)
     assert np.corrcoef(_scores(X, y), _scores(X, np.append(1e6, y[1:])))[0, 1] > 0.8

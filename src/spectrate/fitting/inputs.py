@@ -52,7 +52,7 @@ def read_inputs(
     if encoding and encoding.has_text and not settings.fitted_kernel:
         from spectrate.fitting.text_scores import TextScores  # Slow to import.
 
-        scores = TextScores.learn(encoding, X, sample, settings.memory)
+        scores = TextScores.learn(settings, encoding, X, sample)
         encoding, sample = scores.encoding, scores(X, sample)
     sample = replace(sample, origins=np.arange(len(sample)))
     return Inputs(sample.weighted(), n_features, encoding, features if precomputed else None)

@@ -77,7 +77,7 @@ def read_source(settings: Settings, source: Source) -> Inputs:
         raise InputError("sample_weight is zero for every row, or for nearly all")
     scores = None
     if encoding and encoding.has_text and not settings.fitted_kernel:
-        scores = TextScores.learn(encoding, batch.X, sample, settings.memory)
+        scores = TextScores.learn(settings, encoding, batch.X, sample)
         encoding, sample = scores.encoding, scores(batch.X, sample)
     sample = replace(sample, origins=chosen).weighted()
     rows = source.rows(partial(_block, encode, groups, scores), _total_weight)

@@ -19,6 +19,9 @@ from spectrate.encoding.cells import columns_of, labels_of
 from spectrate.encoding.terms import Sparse
 from spectrate.encoding.text import Scorer, Text, Texts
 from spectrate.errors import InputError
+from spectrate.fitting.loss_choice import loss_names
+from spectrate.fitting.settings import Settings
+from spectrate.losses import LOSSES
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
 from spectrate.threads import threaded_map
@@ -61,8 +64,9 @@ class TextScores:
     by_fold: dict[int, Scorer]
 
     @classmethod
-    def learn(cls, encoding: Encoding, frame: Any, sample: Sample, memory: int) -> Self:
-        columns, by_fold = list(encoding.columns), {}
+    def learn(cls, settings: Settings, encoding: Encoding, frame: Any, sample: Sample) -> Self:
+        columns, by_fold, memory = list(encoding.columns), {}, settings.memory
+        sample = replace(sample, Y=_stand_ins(settings, sample))
         for source, column in enumerate(encoding.columns):
             if isinstance(column, Text):
                 texts = _texts(frame, column.name)
@@ -78,6 +82,14 @@ class TextScores:
             units = texts.keys[texts.codes] if rows.groups is None else rows.groups
             X = np.hstack([X[:, :place], scorer(texts, units % STACKING.folds), X[:, place:]])
         return replace(rows, X=X)
+
+
+def _stand_ins(settings: Settings, sample: Sample) -> Matrix:
+    """Each target on a scale where effects add up, such as the logarithm of a count."""
+    losses, means = loss_names(settings, sample.weighted()), sample.mean(sample.Y)
+    return np.hstack(
+        [LOSSES[name].stand_in(sample.Y[:, [t]], means[[t]]) for t, name in enumerate(losses)]
+    )
 
 
 def _texts(frame: Any, name: str) -> Texts:
