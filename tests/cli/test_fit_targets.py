@@ -97,6 +97,24 @@ def test_several_targets_are_each_reported_in_their_own_terms(fit):
     assert_allclose(sr.load("model").predict(X), expected.predict(X))
 
 
+@pytest.mark.parametrize(
+    "y", [SIGNAL, GRADES > 0, pl.Series(["a", "b"] * 30, dtype=pl.Categorical)]
+)
+def test_a_target_with_a_type_of_its_own_is_saved(tmp_path, y):
+    X.with_columns(y=y).write_parquet(table := tmp_path / "table.parquet")
+    assert main(["fit", str(table), "--target", "y", "-o", str(tmp_path / "model")]) == 0
+    assert type(sr.load(tmp_path / "model").predict(X).item(0)) is type(np.asarray(y).item(0))
+
+
+def test_each_targets_drift_is_in_its_own_loss(fit):
+    counts = np.random.default_rng(1).poisson(np.exp(2 * SIGNAL - 7))
+    days = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 2, 29), eager=True)
+    summary, _ = fit(X.with_columns(day=days, y=SIGNAL, n=counts), "--target", "n", "--json")
+    expected = sr.AutoKernelRidge().fit(X.with_columns(day=days), counts, time=days)
+    assert summary["loss"] == ["squared", "poisson"]
+    assert summary["forward_deviance"][1] == pytest.approx(expected.validation_deviance_)
+
+
 def test_a_wild_row_is_named_by_its_line(fit):
     lines = [f"{size},oak,{y}" for size, y in zip(X["size"], SIGNAL, strict=True)]
     lines[3], lines[9], lines[30] = "2,oak,", '2,"oak\n",2', "3,oak,3000"

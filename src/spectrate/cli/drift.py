@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 from spectrate.arrays import Vector
-from spectrate.backends import backend_for
+from spectrate.backends import Backend, backend_for
 from spectrate.cli.tables import TrainingTable, sampled
 from spectrate.errors import InputError
 from spectrate.estimators.base import KernelEstimator
 from spectrate.fitting.inputs import checked_weights, read_inputs
+from spectrate.fitting.loss_choice import loss_names
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import forward_errors
 from spectrate.model.feed import FeedWarning
@@ -54,13 +56,21 @@ def drift_of(
         if table.classifies:
             errors = {"log_loss": np.array([_forward_log_loss(estimator, batch)])}
         else:
-            inputs, backend = read_inputs(settings, *batch), backend_for(estimator.device)
-            errors = dict(
-                zip(("mse", "deviance"), forward_errors(settings, inputs, backend), strict=True)
-            )
+            errors = _forward_errors(settings, batch, backend_for(estimator.device))
     except InputError:  # The dates leave too few earlier rows, and the user did not ask for this.
         return None
     return Drift(date, errors) if np.isfinite(list(errors.values())).all() else None
+
+
+def _forward_errors(settings: Settings, rows: Batch, backend: Backend) -> dict[str, Vector]:
+    """A fit has one loss, so there is one for each loss that the targets take."""
+    inputs = read_inputs(settings, *rows)
+    losses = np.array(loss_names(settings, inputs.sample))
+    errors = np.empty((2, len(losses)))
+    for alike in losses == np.unique(losses)[:, None]:
+        own = replace(inputs, sample=replace(inputs.sample, Y=inputs.sample.Y[:, alike]))
+        errors[:, alike] = forward_errors(settings, own, backend)
+    return {"mse": errors[0], "deviance": errors[1]}
 
 
 def _forward_log_loss(classifier: KernelEstimator, rows: Batch) -> float:

@@ -9,7 +9,7 @@ from spectrate.storage.kinds import BOOLEAN, FLOATS, INTEGER, INTEGERS, NUMBER, 
 SPELLING = Record(
     "spelling",
     Spelling,
-    kind=TEXT,
+    kind=TEXT | None,
     currency=TEXT,
     unit=TEXT,
     decimal=TEXT,
