@@ -295,6 +295,7 @@ FILLER = "a,b\n" + "1.5,2\n" * 600
 FAULTS = {
     "line 602, column 'b': '2o' is not a finite number": FILLER + "1,2o\n",
     "line 602, column 'a': 'inf' is not a finite": FILLER + "inf,2\n",
+    "line 603, column 'a': '-inf'": FILLER + "nan,2\n-inf,2\n",
     "line 602, column 'a': 'low'": FILLER + "low,high\n" + "1.5,2\n" * 9,
     "line 602 has 3 cells": FILLER + "1,2,5\n",
     "line 602 opens a quote": FILLER + '1,"2\n3,4\n',

@@ -16,6 +16,7 @@ import polars as pl
 
 from spectrate.errors import InputError
 from spectrate.reading.layout import COMMENT, HEAD_ROWS, Layout, find_layout, is_word, read_head
+from spectrate.reading.names import column
 from spectrate.reading.options import LONGEST_CELL, LONGEST_LINE, ReadOptions
 from spectrate.reading.scratch import hold, scratch_file
 from spectrate.reading.table import Table
@@ -118,7 +119,9 @@ def _scan(
     if floats:
         with suppress(*_REFUSALS):
             rows = hold(scan(schema=as_text | dict.fromkeys(floats, pl.Float64)), size)
-            if not any(rows.select(pl.col(pl.Float64).is_infinite().any()).collect().row(0)):
+            sums = rows.select(pl.col(pl.Float64).sum()).collect()  # Quicker than a search.
+            odd = rows.select(column(total.name) for total in sums if not math.isfinite(total[0]))
+            if not any(found[0] for found in odd.select(pl.all().is_infinite().any()).collect()):
                 return rows
     return hold(scan(schema=as_text), size)
 
