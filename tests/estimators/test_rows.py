@@ -10,6 +10,10 @@ from plain import NOISE, rms
 from scipy.linalg import LinAlgWarning
 
 import spectrate as sr
+from spectrate.fitting.wild import _lacking
+from spectrate.rows.copies import merge_copies
+from spectrate.rows.sample import Sample
+from spectrate.rows.split import HoldingRule
 
 X, Y = plain.table()
 X_TEST, Y_TEST = plain.table(1000, seed=1)
@@ -63,6 +67,30 @@ def test_a_row_that_the_others_cannot_speak_for_is_no_slip(kind):
     rows.loc[0, "level"] = "dear" if kind == "the only one of its level" else "usual"
     weights = np.where(first, 1e-6 if kind == "of little weight" else 1, 1)
     assert not len(quick().fit(rows, Y + 500 * first, weights).wild_rows_)
+
+
+def test_a_slip_takes_its_copies_with_it_and_no_other_row():
+    rows, y = np.vstack([X, X[:1]]), np.r_[2000, Y[1:] + 20, 2000]
+    model = quick().fit(rows, y, time=np.arange(241))
+    assert model.wild_rows_.tolist() == [0, 240]
+    assert model.validation_mse_ < 4 * NOISE**2
+    block = Sample(X[:3], np.zeros((3, 1)), np.ones(3))
+    assert len(_lacking(block[:1], block)) == 2
+
+
+def test_copies_with_one_column_and_two_outcomes_are_no_replicates():
+    rows = Sample(
+        X[:, :1].repeat(2, axis=0), 1.0 * (Y[:, None] > 0).repeat(2, axis=0), np.ones(480)
+    )
+    assert merge_copies(rows).counts is None
+
+
+def test_a_streamed_group_of_most_rows_is_held_in_part():
+    rows = Sample(X, Y[:, None], np.ones(240), np.maximum(np.arange(240) // 4, 40), held=Y > 1)
+    marked = HoldingRule.like(rows)(rows)
+    assert 0 < marked.held[:164].mean() < 0.5
+    assert marked.reported.tolist() == [False] * 164 + [True] * 76
+    assert set(marked.held[164:].reshape(-1, 4).sum(axis=1)) == {0, 4}
 
 
 def test_a_group_of_nearly_all_rows():
@@ -121,6 +149,7 @@ def test_unlike_targets_get_their_own_kernels(tmp_path):
     assert model.kernel_[0] is model.kernel_[2]
     assert model.kernel_(rows[:5], rows[:2]).shape == (3, 5, 2)
     assert loaded.predict_quantiles(rows[:5], [0.2, 0.8]).shape == (5, 2, 3)
+    assert len(sr.AutoKernelRidge(alpha=1e-4).fit(rows[:30], targets[:30]).alpha_) == 3
     again = model.with_learned_kernel().fit(rows[:60], targets[:60])
     assert rms(again.predict(rows[60:]) - targets[60:]) < 1.5 * rms(
         model.predict(rows[60:]) - targets[60:]
@@ -138,3 +167,4 @@ def test_the_fitted_kernel_can_be_called_and_compared():
     assert_allclose(kernel(X[:9], X_TEST), plain.kernel("matern52", X[:9] / 1.5, X_TEST / 1.5))
     assert (kernel, str(kernel)) == ("matern52", "matern52")
     assert kernel != "rbf"
+    assert kernel != quick().fit(X, Y).kernel_

@@ -10,7 +10,7 @@ from spectrate.cli.tables import TrainingTable, add_table_arguments
 from spectrate.errors import InputError
 from spectrate.estimators.classifier import AutoKernelRidgeClassifier
 from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.fitting.wild import RowNames, wild_note
+from spectrate.fitting.wild_note import RowNames, wild_note
 from spectrate.model.record import Model
 
 Result = TypeVar("Result")

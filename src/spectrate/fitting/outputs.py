@@ -106,7 +106,8 @@ class _Fits:
             if _errors(alone)[0] < bar[probe]:
                 leaves = np.arange(len(targets)) == probe
                 if len(targets) > 2:
-                    follows = leaves | (_errors(self.model(targets, alone.kernel)) < bar)
+                    borrowed = replace(self.settings, kernel=alone.kernel, validate=True)
+                    follows = leaves | (_errors(self._train(borrowed, targets)) < bar)
                     leaves = leaves if follows.all() else follows
                 return [*self.sets(targets[leaves]), *self.sets(targets[~leaves])]
         return [targets]

@@ -13,7 +13,7 @@ from spectrate.fitting.loss_choice import chosen, limited
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.validation import mean_deviance, validation_of
-from spectrate.fitting.wild import fit_without_wild_rows
+from spectrate.fitting.wild import fit_without_wild_rows, with_copies_named
 from spectrate.model.record import Model
 from spectrate.rows.blocks import Blocks
 from spectrate.rows.clumps import find_clumps
@@ -42,7 +42,8 @@ def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     inputs = replace(inputs, sample=merge_copies(sample, inputs.matrix))
     if len(inputs.sample) < 2:
         raise InputError("tuning needs 2 distinct rows or more, and there is 1 sample (1 row)")
-    return _seeing_through_clumps(settings, inputs, backend)
+    training = _seeing_through_clumps(settings, inputs, backend)
+    return replace(training, model=with_copies_named(training.model, sample))
 
 
 def _within_memory(settings: Settings, inputs: Inputs) -> Inputs:

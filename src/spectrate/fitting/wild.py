@@ -4,7 +4,6 @@ A heavy tail is no slip. So a row is wild only if it lies far beyond what the ta
 rows leads one to expect, and if no other row bears it out.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,6 +14,7 @@ from spectrate.backends import Backend
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
+from spectrate.fitting.wild_note import wild_note
 from spectrate.losses import SQUARED
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
@@ -33,24 +33,9 @@ class Wildness:
     support: float = 0.25  # Other rows that predict this much of a value bear it out.
     strangeness: float = 1.0  # So many deviations outside a column's range, nothing is expected.
     pilot_rows: int = 2000  # A large table's suspects are tried on so many rows, each left out.
-    most_named: int = 5
 
 
 WILDNESS = Wildness()
-
-
-@dataclass(frozen=True)
-class RowNames:
-    """How a user knows rows, given their positions, and the option that keeps wild ones."""
-
-    of: Callable[[Sequence[int]], list[str]]
-    opening: str
-    keeper: str
-
-
-IN_PYTHON = RowNames(
-    lambda rows: [f"row {row}" for row in rows], "Counting rows from 0", "drop_wild_rows=False"
-)
 
 
 def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
@@ -114,7 +99,7 @@ def _fit_without(
     """Validated whatever the user asked, since that is what shows a wild row."""
     if len(origins):
         is_out = np.isin(inputs.sample.origins, origins)  # type: ignore[arg-type]
-        rows = inputs.rows and inputs.rows.mapped(partial(_lacking, inputs.sample.Y[is_out]))
+        rows = inputs.rows and inputs.rows.mapped(partial(_lacking, inputs.sample[is_out]))
         inputs = replace(inputs, sample=inputs.sample[~is_out], rows=rows)
     return fit_once(replace(settings, validate=True), inputs, backend)
 
@@ -125,9 +110,40 @@ def _as_asked(training: Training, settings: Settings) -> Training:
     return replace(training, model=replace(training.model, validation=None))
 
 
-def _lacking(targets: Matrix, block: Sample) -> Sample:
-    """Streamed rows have no place to be known by, but a wild target is as good as one."""
-    return block[~(block.Y[:, None] == targets).all(axis=2).any(axis=1)]
+def _lacking(wild: Sample, block: Sample) -> Sample:
+    """Streamed rows have no place to be known by, so they are known by their contents."""
+    return block[_places_among(wild, block) < 0]
+
+
+def with_copies_named(model: Model, sample: Sample) -> Model:
+    """A wild row stands for its copies in `sample`, which were merged into it."""
+    if not model.wild_rows or sample.origins is None:
+        return model
+    wild = sample[np.isin(sample.origins, model.wild_rows)]
+    assert wild.origins is not None
+    places, values = (
+        _places_among(wild, sample),
+        dict(zip(model.wild_rows, model.wild_values, strict=True)),
+    )
+    rows = np.unique_all(np.where(places >= 0, sample.origins, -1))
+    found = rows.indices[rows.values >= 0]
+    originals = wild.origins[places[found]].tolist()
+    whole = replace(
+        model,
+        wild_rows=tuple(sample.origins[found].tolist()),
+        wild_values=tuple(values[origin] for origin in originals),
+    )
+    others = (note for note in model.notes if note != wild_note(model))
+    return replace(whole, notes=(*others, wild_note(whole)))
+
+
+def _places_among(few: Sample, rows: Sample) -> Indices:
+    """For each of `rows`, the position of its equal in `few`, or -1."""
+    places = np.full(len(rows), -1)
+    for place in range(len(few)):
+        alike = np.flatnonzero(rows.Y[:, 0] == few.Y[place, 0])
+        places[alike[(rows.X[alike] == few.X[place]).all(axis=1)]] = place
+    return places
 
 
 def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Indices:
@@ -198,19 +214,3 @@ def _fence(sizes: Vector, n_columns: int, lightest: float) -> float:
     index = (np.sum(logs - logs[-1]) + skipped * (logs[0] - logs[-1])) / (len(logs) - 1)
     reach = max(index, lightest) * np.log(skipped * n_columns / WILDNESS.chance)
     return float(np.exp(min(logs[0] + reach, 700)))
-
-
-def wild_note(model: Model, names: RowNames = IN_PYTHON) -> str:
-    """A sentence on the model's wild rows, of which it must have some."""
-    n_wild, named = len(model.wild_rows), names.of(model.wild_rows[: WILDNESS.most_named])
-    cases = [
-        f"{name} has {given:,.10g} for about {float(f'{expected:.3g}'):,.10g}"
-        for name, (given, expected) in zip(named, model.wild_values, strict=False)
-    ]
-    count = "1 row" if n_wild == 1 else f"{n_wild:,} rows"
-    more = " and so on" if n_wild > len(named) else ""
-    return (
-        f"Left out {count} whose target looks like a slip. {names.opening}, "
-        f"{'; '.join(cases)}{more}. If such values are real, totals will be too low: "
-        f"keep them with {names.keeper}."
-    )

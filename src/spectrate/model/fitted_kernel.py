@@ -40,8 +40,10 @@ class FittedKernel:
         return Cpu().block(self.kernel.form, left, left if Z is None else self._points(Z))
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, FittedKernel):
+            return self is other
         stated = NAMED.get(other, other) if isinstance(other, str) else other
-        return self is other or (stated is not None and bool(self.kernel.shape == stated))
+        return stated is not None and bool(self.kernel.shape == stated)
 
     __hash__ = object.__hash__
 

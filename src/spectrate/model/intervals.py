@@ -17,7 +17,7 @@ from spectrate.backends import Backend
 from spectrate.encoding.columns import UNSEEN
 from spectrate.model.conformal import Caps, Conformal
 from spectrate.model.importance import total_effects
-from spectrate.model.noise import Inputs, NoiseModel
+from spectrate.model.noise import NoiseInputs, NoiseModel
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
@@ -55,14 +55,14 @@ class Scale:
         """The targets of each of `count` noise models."""
         return np.array_split(np.arange(len(self.sizes)), count)
 
-    def inputs(self, model: Model, rows: "_Rows", targets: Indices) -> Inputs:
+    def inputs(self, model: Model, rows: "_Rows", targets: Indices) -> NoiseInputs:
         means = np.mean(rows.means[:, targets] / self.sizes[targets], axis=1)
         bases = np.log(self.base(rows.variances)[:, targets]).mean(axis=1)
         is_label = self.columns >= rows.features.shape[1] - model.kernel.n_labels
         numbers = np.column_stack([means, bases, rows.features[:, self.columns[~is_label]]])
         labels = rows.features[:, self.columns[is_label]].astype(int)
         form = model.kernel.kernel.nearness if rows.points.size else None
-        return Inputs(numbers, labels, rows.points, form)
+        return NoiseInputs(numbers, labels, rows.points, form)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from spectrate.kernels.profiles import Form
 
 
 @dataclass(frozen=True)
-class Design:
+class NoiseDesign:
     # Noise changes fastest in the tails, so the knots crowd there.
     knots: tuple[float, ...] = (0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1)
     slope: float = 0.7  # The prior's steady rise from knot to knot, beside its random steps.
@@ -29,7 +29,7 @@ class Design:
     least_ratio: float = 0.02  # Or exact predictions would drive the logarithm down for ever.
 
 
-DESIGN = Design()
+DESIGN = NoiseDesign()
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,12 @@ class NoiseModel:
 
     @classmethod
     def learn(
-        cls, inputs: "Inputs", sizes: Vector, weights: Vector, folds: list[Mask], backend: Backend
+        cls,
+        inputs: "NoiseInputs",
+        sizes: Vector,
+        weights: Vector,
+        folds: list[Mask],
+        backend: Backend,
     ) -> tuple[Self, Vector]:
         """The model of `sizes`, and its factor at each row when fitted without the row's fold."""
         knots = np.quantile(inputs.numbers, DESIGN.knots, axis=0, method="inverted_cdf").T
@@ -66,7 +71,7 @@ class NoiseModel:
         )
         return model, np.exp(left_out)
 
-    def __call__(self, inputs: "Inputs", backend: Backend) -> Vector:
+    def __call__(self, inputs: "NoiseInputs", backend: Backend) -> Vector:
         logs = _closeness(inputs, self.landmarks, backend) @ self.coefficients
         for x, knots, heights in zip(inputs.numbers.T, self.knots, self.heights, strict=True):
             logs += np.interp(x, knots, heights)
@@ -76,7 +81,7 @@ class NoiseModel:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class NoiseInputs:
     """What the noise may depend on. `points` count only if there is a `form` to compare them by."""
 
     numbers: Matrix
@@ -103,7 +108,7 @@ def _by_code(levels: Indices, effects: Vector) -> Vector:
     return table
 
 
-def _landmarks(inputs: Inputs, backend: Backend) -> tuple[Matrix, Matrix]:
+def _landmarks(inputs: NoiseInputs, backend: Backend) -> tuple[Matrix, Matrix]:
     """A few of the points, which come in a random order, and the map to their features."""
     if inputs.form is None:
         return inputs.points[:0], np.empty((0, 0))
@@ -116,7 +121,7 @@ def _landmarks(inputs: Inputs, backend: Backend) -> tuple[Matrix, Matrix]:
     return landmarks, whitening / differences
 
 
-def _closeness(inputs: Inputs, landmarks: Matrix, backend: Backend) -> Matrix:
+def _closeness(inputs: NoiseInputs, landmarks: Matrix, backend: Backend) -> Matrix:
     if inputs.form is None or not len(landmarks):
         return np.empty((len(inputs.numbers), 0))
     return backend.block(inputs.form, inputs.points, landmarks)

@@ -97,7 +97,8 @@ def _match_by_chance(X: Matrix, Y: Matrix, counts: Vector) -> bool:
     shares, cells = counts / counts.sum(), distinct(X)[1]
     # Either the features really do repeat with other targets, or their grid is nearly full.
     contested = shares[np.bincount(cells)[cells] > 1].sum() * _collision_rate(cells, shares)
-    if_independent = math.prod(_collision_rate(column, shares) for column in X.T)
+    itself = float(shares @ shares)  # A row that meets its own copies is no collision.
+    if_independent = math.prod((_collision_rate(x, shares) - itself) / (1 - itself) for x in X.T)
     sizes = np.bincount(distinct(Y)[1])
     same_target = sizes @ (sizes - 1) / (len(Y) * (len(Y) - 1))
     # The root allows for rows with the same features agreeing more often than others do.

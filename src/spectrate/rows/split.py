@@ -46,6 +46,14 @@ class Split:
     def n_units(self) -> int:
         return int(self.units.max()) + 1
 
+    @cached_property
+    def dominant_group(self) -> int | None:
+        """The group that holds over half the rows, if there is one."""
+        sizes = np.bincount(self.units)
+        if self.sample.groups is None or 2 * sizes.max() <= len(self.units):
+            return None
+        return int(self.sample.groups[np.argmax(self.units == sizes.argmax())])
+
     def for_tuning(self, rng: np.random.Generator) -> Sample:
         """The sample with some whole units marked as `held` from learning, and never all."""
         self._require_two_units()
@@ -123,11 +131,10 @@ class Split:
         Left out whole, it would tune the model for a table of their size. So its rows are left
         out singly. Their errors are then not those of a new group, and are not reported.
         """
-        sizes = np.bincount(self.units)
-        if self.sample.groups is None or 2 * sizes.max() <= len(self.units):
+        if self.dominant_group is None:
             return self
-        is_cut = self.units == sizes.argmax()
-        groups = np.where(is_cut, len(sizes) + np.arange(len(is_cut)), self.units)
+        is_cut = np.asarray(self.sample.groups == self.dominant_group)
+        groups = np.where(is_cut, self.n_units + np.arange(len(is_cut)), self.units)
         return type(self)(replace(self.sample, groups=groups, reported=~is_cut))
 
     def _require_two_units(self) -> None:
@@ -144,19 +151,27 @@ class HoldingRule:
 
     cutoff: float
     by_position: bool
+    dominant_group: int | None
 
     @classmethod
     def like(cls, sample: Sample) -> "HoldingRule":
         """The rule that holds about as much of `sample` as its own `held` does."""
-        rule = cls(0, by_position=sample.counts is not None)
+        rule = cls(0, sample.counts is not None, Split(sample).dominant_group)
         hashes, units = np.unique_inverse(rule._hashes(sample))
         last = units[_first_units(units, float(sample.is_held.sum()))].max()
         return replace(rule, cutoff=hashes[last + 1])
 
     def __call__(self, block: Sample) -> Sample:
+        if self.dominant_group is not None:
+            block = replace(block, reported=np.asarray(block.groups != self.dominant_group))
         return replace(block, held=self._hashes(block) < self.cutoff)
 
     def _hashes(self, block: Sample) -> Vector:
+        if block.groups is not None and self.dominant_group is not None:
+            is_cut, whole = block.groups == self.dominant_group, replace(self, dominant_group=None)
+            return np.where(
+                is_cut, whole._hashes(replace(block, groups=None)), whole._hashes(block)
+            )
         if block.groups is not None:
             keys = block.groups[:, None]
         elif self.by_position:  # Equal rows are separate observations, and must not go together.

@@ -1,0 +1,38 @@
+"""Telling the user which rows were left out as slips."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from spectrate.model.record import Model
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class RowNames:
+    """How a user knows rows, given their positions, and the option that keeps wild ones."""
+
+    of: Callable[[Sequence[int]], list[str]]
+    opening: str
+    keeper: str
+
+
+IN_PYTHON = RowNames(
+    lambda rows: [f"row {row}" for row in rows], "Counting rows from 0", "drop_wild_rows=False"
+)
+
+
+def wild_note(model: Model, names: RowNames = IN_PYTHON) -> str:
+    """A sentence on the model's wild rows, of which it must have some."""
+    n_wild, named = len(model.wild_rows), names.of(model.wild_rows[:_MOST_NAMED])
+    cases = [
+        f"{name} has {given:,.10g} for about {float(f'{expected:.3g}'):,.10g}"
+        for name, (given, expected) in zip(named, model.wild_values, strict=False)
+    ]
+    count = "1 row" if n_wild == 1 else f"{n_wild:,} rows"
+    more = " and so on" if n_wild > len(named) else ""
+    return (
+        f"Left out {count} whose target looks like a slip. {names.opening}, "
+        f"{'; '.join(cases)}{more}. If such values are real, totals will be too low: "
+        f"keep them with {names.keeper}."
+    )
