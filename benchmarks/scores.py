@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.harness import Row
-from spectrate.atomic import replacing
 
 PEER_CACHE = Path(__file__).parents[1] / ".peers_cache"
 
@@ -42,8 +41,7 @@ class ScoreCache:
             return None
         score = measure()
         self.folder.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(json.dumps(asdict(score)).encode())
+        path.write_text(json.dumps(asdict(score)), encoding="utf-8")
         return score
 
 
