@@ -1,6 +1,6 @@
 """`Rows` whose blocks stay on the workers. A pass sends out its arguments and gets back one sum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from types import MethodType
@@ -50,6 +50,10 @@ class ClusterRows:
         while len(sums) > 1:
             sums = [submit(sum, sums[part]) for part in spans(len(sums), _FAN_IN)]
         return self.cluster.result(sums[0])  # type: ignore[no-any-return]
+
+    def read(self) -> Iterator[Sample]:
+        for blocks in self._pieces:
+            yield from self.cluster.result(blocks)
 
     @cached_property
     def _pieces(self) -> list[Future]:

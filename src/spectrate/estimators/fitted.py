@@ -170,11 +170,12 @@ def _unchecked(model: Model, block: Matrix, backend: Backend) -> Matrix:
     assert model.posterior is not None
     assert model.amplitudes is not None
     points, weights = model.kernel.embed(block), model.posterior.weights
-    means = model.response(model.mean(points, backend))
+    scores, variances = model.moments(points, backend)
+    means = model.response(scores)
     # A working weight is a row's own times the curvature, which is also the slope of its mean.
     slopes, typical = model.loss.curvature(means), np.median(weights)
     if model.loss is not SQUARED:
         fitted = model.loss.mean(model.predict(model.probe, backend))
         typical = weights.mean() / model.loss.curvature(fitted).mean()
-    variances = slopes**2 * model.variances(points, backend) + slopes * model.alphas / typical
+    variances = slopes**2 * variances + slopes * model.alphas / typical
     return np.array([means, np.sqrt(model.amplitudes * variances)])

@@ -12,7 +12,7 @@ from spectrate.fitting.by_class import ByClass
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.kernel_choice import choose_kernel
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.solving import Solved, Solving
+from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
 from spectrate.fitting.validation import honest_residuals, validation_of
 from spectrate.learning.comparison import Conditions
@@ -21,7 +21,6 @@ from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import HoldingRule, Split
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
 from spectrate.solvers.system import System
@@ -135,12 +134,8 @@ def _problem(settings: Settings, inputs: Inputs, memory: int) -> Problem:
 
 
 def _with_held_rows(inputs: Inputs, rng: np.random.Generator) -> Inputs:
-    sample = Split(inputs.sample).for_tuning(rng)
-    if inputs.rows is None:
-        return replace(inputs, sample=sample)
-    # The sample must be marked as its rows will be when they stream past.
-    rule = HoldingRule.like(replace(inputs.sample, held=sample.held))
-    return replace(inputs, sample=rule(inputs.sample), rows=inputs.rows.mapped(rule))
+    sample, rows = with_held(inputs.sample, inputs.rows, rng)
+    return replace(inputs, sample=sample, rows=rows)
 
 
 def _to_points(embed: Callable[[Matrix], Matrix], means: Matrix, block: Sample) -> Sample:

@@ -14,15 +14,15 @@ from spectrate.losses import SQUARED, Loss
 from spectrate.model.posterior import Posterior
 from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import Split
+from spectrate.rows.split import HoldingRule, Split
 from spectrate.solvers import survey
 from spectrate.solvers.base import LeftOut, Solution, Solver
-from spectrate.solvers.corrected import Corrected
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.iterative import Iterative
 from spectrate.solvers.nystrom import Nystrom
 from spectrate.solvers.penalty import PILOT_ROWS, best_alphas, best_alphas_anywhere, carried_alphas
-from spectrate.solvers.plan import IterativePlan, Plan, Problem, direct_plan, large_plan
+from spectrate.solvers.plan import IterativePlan, Plan, Problem, TrialPlan, direct_plan, large_plan
+from spectrate.solvers.sizing import FELL_SHORT, Sizing
 from spectrate.solvers.system import System
 
 
@@ -83,29 +83,38 @@ class Solving:
             direct = Direct(self.system, self.sample, spectral=True)
             return small, direct, best_alphas_anywhere(direct)
         alphas = self._first_alphas()
-        plan, solver = self.solver_for(problem, float(alphas.min()))
-        if small and self.learned and self.learned.has_firm_alpha and len(alphas) == 1:
-            return plan, solver, alphas  # Each trial of a search would cost as much as the fit.
+        plan, solver = self.solver_for(problem, alphas)
+        is_firm = self.learned and self.learned.has_firm_alpha and len(alphas) == 1
+        if is_firm and solver.trusts_likelihood:
+            return plan, solver, alphas
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 
-    def _large(self, problem: Problem, alpha: float) -> tuple[Plan, Solver]:
-        settings, system, sample = self.settings, self.system, self.sample
+    def _large(self, problem: Problem, alphas: Vector) -> tuple[Plan, Solver]:
+        settings, system, sample, rows = self.settings, self.system, self.sample, self.rows
         if settings.alpha is None or settings.validates:
             sample = Split(sample).with_replicates_apart(self.rng)
         else:
             sample = replace(sample, held=None)
+        alpha = float(alphas.min())
         lam = alpha / self.total_weight
         dimension = survey.effective_dimension(system, sample, lam, problem.n_rows)
         dtype = survey.working_precision(system, sample, alpha)
-        problem = replace(problem, itemsize=np.dtype(dtype).itemsize)
+        problem = replace(
+            problem,
+            itemsize=np.dtype(dtype).itemsize,
+            tunes=settings.tunes,
+            has_distance=system.kernel.nearness is not None,
+        )
         plan = large_plan(problem, dimension, settings.solver, settings.n_centers)
+        if isinstance(plan, TrialPlan):
+            marked = (sample, rows) if sample.is_held.any() else with_held(sample, rows, self.rng)
+            if sized := Sizing(system, *marked, plan, alphas, dtype, self.rng).run():
+                return sized
+            assert plan.exact is not None
+            plan = replace(plan.exact, reason=f"{plan.exact.reason}; {FELL_SHORT}")
         if isinstance(plan, IterativePlan):
             return plan, Iterative(system, sample, plan, dtype, self.rng)
-        rows = self.rows or Blocks.of(sample)
-        centres = Nystrom(system, rows, sample, plan.n_centres, plan.n_sketched, dtype, self.rng)
-        if system.kernel.nearness is None:
-            plan = replace(plan, corrected=False, reason=plan.reason.partition(";")[0])
-        return plan, Corrected(centres, self.rng) if plan.corrected else centres
+        return plan, Nystrom(system, rows or Blocks.of(sample), sample, plan, dtype, self.rng)
 
     def _first_alphas(self) -> Vector:
         n_targets = self.sample.Y.shape[1]
@@ -115,6 +124,18 @@ class Solving:
             return np.array([self.learned.alpha])
         pilot = Direct(self.system, Split(self.sample).pilot(PILOT_ROWS, self.rng), spectral=True)
         return carried_alphas(pilot, self.total_weight)
+
+
+def with_held(
+    sample: Sample, rows: Rows | None, rng: np.random.Generator
+) -> tuple[Sample, Rows | None]:
+    """The sample, and any rows that it stands for, with some marked as held."""
+    marked = Split(sample).for_tuning(rng)
+    if rows is None:
+        return marked, None
+    # The sample must be marked as its rows will be when they stream past.
+    rule = HoldingRule.like(replace(sample, held=marked.held))
+    return rule(sample), rows.mapped(rule)
 
 
 def _warn_of_trouble(solution: Solution, solver: str) -> None:

@@ -74,7 +74,8 @@ def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend)
         if model.validation is None:
             return training
         fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
-        fixed = replace(fixed, loss=model.loss_name)
+        solver = "nystrom" if model.solver == "nystrom" else settings.solver
+        fixed = replace(fixed, loss=model.loss_name, solver=solver)
         grouped = replace(grouped, sample=_without(grouped.sample, model.wild_rows))
         judge = fit_once(replace(fixed, validate=True), grouped, backend)
         assert judge.model.validation is not None

@@ -16,7 +16,7 @@ from spectrate.backends import Backend, nearby_loops
 from spectrate.backends.tiles import tabulate
 from spectrate.kernels.base import Kernel
 from spectrate.model.index import Index, plain, rounded
-from spectrate.model.posterior import Posterior
+from spectrate.model.posterior import Posterior, bounded
 from spectrate.threads import spans, threaded_map
 
 CANDIDATES = 4  # For each neighbour.
@@ -32,9 +32,9 @@ class Kriging(NamedTuple):
     shares: Matrix
     variances: Vector
 
-    def of(self, values: Matrix) -> Matrix:
-        """The predictions from `values` at all rows, a column at a time to save memory."""
-        return np.column_stack([np.vecdot(self.shares, column[self.rows]) for column in values.T])
+    def of(self, values: Vector) -> Vector:
+        """The predictions from a value at every row."""
+        return np.asarray(np.vecdot(self.shares, values[self.rows]))
 
 
 class Neighbourhoods:
@@ -68,7 +68,7 @@ class Neighbourhoods:
         nearby_loops.krige(
             chosen, shares, explained, x, self.points, candidates, priors, noise, self.table
         )
-        return Kriging(chosen, shares, np.maximum(self.kernel.diagonal(points) - explained, 0))
+        return Kriging(chosen, shares, bounded(self.kernel.diagonal(points) - explained))
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class LocalPosterior(Posterior):
             points, self.n_neighbours, distinct
         ):
             for target, own in enumerate(which):
-                moments[0, part, target] = krigings[own].of(values[:, target, None])[:, 0]
+                moments[0, part, target] = krigings[own].of(values[:, target])
                 moments[1, part, target] = krigings[own].variances
         return moments
 

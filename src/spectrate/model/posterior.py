@@ -33,6 +33,11 @@ def shared_alphas(alphas: Vector, room: float = _MOST_ALPHAS) -> Vector:
     return np.asarray(few[np.searchsorted(np.sqrt(few[1:] * few[:-1]), alphas)])
 
 
+def bounded(variances: Matrix) -> Matrix:
+    """Beyond float64's range, all that is known is that nothing is."""
+    return np.nan_to_num(np.maximum(variances, 0), nan=np.inf, posinf=np.inf)
+
+
 @dataclass(frozen=True)
 class Posterior(ABC):
     """The process given `points` with the noise α / `weights`, for each target's α."""
@@ -51,12 +56,13 @@ class Posterior(ABC):
 
     def variances(self, kernel: Kernel, points: Matrix, backend: Backend) -> Matrix:
         """The variance at each point, with a column for each target."""
-        distinct, which = np.unique_inverse(self.alphas)
+        variances = self._evaluate(self._ready(kernel, backend), kernel, points, backend)
+        return bounded(variances)[:, np.unique_inverse(self.alphas)[1]]
+
+    def _ready(self, kernel: Kernel, backend: Backend) -> Any:
         if "_prepared" not in vars(self):
-            vars(self)["_prepared"] = self._prepare(kernel, distinct, backend)
-        variances = self._evaluate(vars(self)["_prepared"], kernel, points, backend)
-        # Beyond float64's range, all that is known is that nothing is.
-        return np.nan_to_num(np.maximum(variances, 0), nan=np.inf, posinf=np.inf)[:, which]
+            vars(self)["_prepared"] = self._prepare(kernel, np.unique(self.alphas), backend)
+        return vars(self)["_prepared"]
 
     @abstractmethod
     def _prepare(self, kernel: Kernel, alphas: Vector, backend: Backend) -> Any: ...

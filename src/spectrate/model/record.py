@@ -10,6 +10,7 @@ from spectrate.backends import Backend
 from spectrate.kernels.families import Radial
 from spectrate.losses import LOSSES, Loss
 from spectrate.model.fitted_kernel import FittedKernel
+from spectrate.model.local import LocalFit
 from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
 from spectrate.model.ranges import Ranges
@@ -92,6 +93,14 @@ class Model:
 
     def mean(self, points: Matrix, backend: Backend) -> Matrix:
         return self.expansion(self.kernel.kernel, points, backend)
+
+    def moments(self, points: Matrix, backend: Backend) -> tuple[Matrix, Matrix]:
+        """`mean` and `variances`, from one search for neighbours if both need one."""
+        kernel, local = self.kernel.kernel, self.expansion.correction
+        if not isinstance(local, LocalFit):
+            return self.mean(points, backend), self.variances(points, backend)
+        means, variances = local.posterior.moments(kernel, points, local.residuals, backend)
+        return self.expansion.smooth(kernel, points, backend) + means, variances
 
     def variances(self, points: Matrix, backend: Backend) -> Matrix:
         """In the kernel's units, without the noise. Zero if there is no posterior to ask."""

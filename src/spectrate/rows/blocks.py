@@ -1,4 +1,4 @@
-"""Where training rows live. A solver sees only sums, over blocks, of a function of one block."""
+"""Where training rows live. Solvers mostly see sums, over blocks, of a function of one block."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -21,6 +21,10 @@ class Rows(Protocol):
 
         In `partial(owner.method, ...)` the owner must not change, as it may be sent only once.
         """
+
+    @property
+    def read(self) -> Callable[[], Iterable[Sample]]:
+        """Yields the blocks themselves in this process, so they should be made small first."""
 
     def mapped(self, function: Callable[[Sample], Sample]) -> "Rows":
         """These rows with `function` applied to each block."""

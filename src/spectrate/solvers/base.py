@@ -46,6 +46,7 @@ class Solver(ABC):
     system: System
     sample: Sample
     patience: Patience  # How many trials of α are worth their cost.
+    trusts_likelihood = False  # Whether a firm α from learning is worth no trial at all.
 
     @abstractmethod
     def errors(self, alphas: Vector, targets: Indices) -> Vector:

@@ -46,6 +46,8 @@ class Direct(Solver):
     factorisation and an inverse, which is a tenth of the work and a quarter of the memory.
     """
 
+    trusts_likelihood = True  # Each trial would cost as much as the fit.
+
     def __init__(self, system: System, sample: Sample, spectral: bool) -> None:
         self.system, self.sample, self.spectral = system, sample, spectral
         self.patience = Patience(tolerance=3e-3, one_alpha=not spectral)

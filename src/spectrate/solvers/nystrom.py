@@ -18,6 +18,7 @@ from spectrate.progress import progress
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import HeldOutSolver, Solution
+from spectrate.solvers.plan import NystromPlan
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import SKETCH, System
 from spectrate.threads import spans
@@ -71,7 +72,7 @@ class Nystrom(HeldOutSolver):
     """Solves for any α, with or without the held rows, reusing the work of earlier solves.
 
     `sample` is rows in memory that stand for all `rows`. Its distinct rows supply the centres,
-    and `n_sketched` of its rows, the centres among them, make the preconditioner.
+    and some of its rows, the centres among them, make the preconditioner.
     """
 
     def __init__(
@@ -79,15 +80,14 @@ class Nystrom(HeldOutSolver):
         system: System,
         rows: Rows,
         sample: Sample,
-        n_centres: int,
-        n_sketched: int,
+        plan: NystromPlan,
         dtype: type,
         rng: np.random.Generator,
     ) -> None:
         order = rng.permutation(len(sample))
         self.system, self.rows, self.judged = system, rows, sample[sample.is_held]
-        self.centres = _distinct_points(sample.X, order, n_centres)
-        self.sample, self.sketched = sample, order[:n_sketched]
+        self.centres = _distinct_points(sample.X, order, plan.n_centres)
+        self.plan, self.sample, self.sketched = plan, sample, order[: plan.n_sketched]
         self.penalised = np.append(np.ones(len(self.centres)), 0)
         self.scale = float(system.diagonal(self.centres).max())
         self.least_alpha = _LEAST_LAM * (self.scale or 1) * rows.total_weight
@@ -120,6 +120,7 @@ class Nystrom(HeldOutSolver):
         parts = slice(None if with_held else 1)
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
         free_steps = min(_FREE_ENTRIES / (len(self.rows) * len(self.centres)), _MOST_STEPS / 2)
+        free_steps = 0 if self.plan.hurries else free_steps
         for step in progress(range(_MOST_STEPS + 1), "Solving"):
             fits = map(partial(self._best, parts), targets, alphas, right.T)
             solution, residuals = np.stack(list(fits), axis=-1)

@@ -3,8 +3,9 @@
 Work is counted in float32 operations of a matrix product, of which a core does about 10¹¹ a second.
 """
 
-import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from spectrate.backends.lapack import MAX_ROWS
@@ -14,10 +15,19 @@ from spectrate.solvers.preconditioner import CONDITIONING
 
 _AFFORDABLE = 6e11  # For a whole direct solve, or for one product with the full kernel.
 _EIGH_WORK, _EIGH_MEMORY = 12, 4.5  # In n³, and in kernel matrices.
-_ALWAYS_EXACT_ROWS = 50_000
 _DEAR_WIDTH = 200  # From here, reading a kernel value back is ten times cheaper than computing it.
-_CENTRES_PER_DIMENSION = 4
-_FEWEST_CENTRES, _MOST_CENTRES = 1000, 4000
+
+
+@dataclass(frozen=True)
+class Limits:
+    quick_rows: int = 10_000  # Up to here, trials of an approximation would save little time.
+    affordable_rows: int = 50_000  # Up to here an exact solve takes seconds, however wide the rows.
+    centres_per_dimension: int = 4  # Where no trial is made, this many do as well as all rows.
+    fewest_centres: int = 1000  # Fewer would save little, and N(λ) is only an estimate.
+    most_centres: int = 4000  # Their matrices take seconds to factorise.
+
+
+LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,8 @@ class Problem:
     in_memory: bool = True
     itemsize: int = 4
     n_penalties: int = 0  # How many different values of α are stated.
+    tunes: bool = False  # If not, the user has stated a whole problem, and expects its solution.
+    has_distance: bool = False
 
     @property
     def entry_work(self) -> float:
@@ -59,8 +71,18 @@ class NystromPlan:
     reason: str
     n_centres: int
     n_sketched: int
-    corrected: bool
+    hurries: bool = False  # If not, small problems are solved to rounding.
     name = "nystrom"
+
+
+@dataclass(frozen=True)
+class TrialPlan:
+    """Centres and neighbours are left to trials. If those fall short, `exact` is affordable."""
+
+    problem: Problem
+    dimension: float
+    most_centres: int
+    exact: IterativePlan | None
 
 
 Plan: TypeAlias = DirectPlan | IterativePlan | NystromPlan
@@ -91,7 +113,7 @@ def direct_plan(problem: Problem, solver: str | None) -> DirectPlan | None:
 
 def large_plan(
     problem: Problem, dimension: float, solver: str | None, n_centres: int | None
-) -> IterativePlan | NystromPlan:
+) -> IterativePlan | NystromPlan | TrialPlan:
     """The plan for any other problem, given its effective dimension N(λ)."""
     n, krylov = problem.n_rows, _krylov(problem, dimension)
     if solver == "iterative" and krylov is None:
@@ -99,12 +121,21 @@ def large_plan(
         raise _too_large("iterative", n, needed, f"has {format_size(problem.memory)}")
     if solver == "iterative" and krylov is not None:
         return replace(krylov, reason="as requested")
-    centres = _centres(problem, dimension, n_centres)
-    if solver is None and krylov is not None:
-        affordable = n * n / 2 * problem.entry_work <= _AFFORDABLE
-        if n <= _ALWAYS_EXACT_ROWS or (affordable and centres.corrected):
-            return krylov
-    return centres
+    if n_centres is not None:
+        return centres_plan(problem, min(n_centres, n), "as requested")
+    affordable = n <= LIMITS.affordable_rows or n * n / 2 * problem.entry_work <= _AFFORDABLE
+    exact = krylov if solver is None and affordable else None
+    hurries = problem.tunes and problem.has_distance
+    if exact and n <= (LIMITS.quick_rows if hurries else LIMITS.affordable_rows):
+        return exact
+    most = min(LIMITS.most_centres, max(_room_for_centres(problem), 50), n)
+    if problem.has_distance and n > LIMITS.fewest_centres:
+        centres_plan(problem, min(50, n), "")  # Refuses if there is no room even for so few.
+        return TrialPlan(problem, dimension, most, exact)
+    wanted = max(LIMITS.centres_per_dimension * dimension, LIMITS.fewest_centres)
+    if exact and wanted > most:
+        return exact
+    return centres_plan(problem, int(min(wanted, most)), f"where N(λ) ≈ {dimension:,.0f}")
 
 
 def _krylov(problem: Problem, dimension: float) -> IterativePlan | None:
@@ -129,27 +160,26 @@ def _krylov_memory(problem: Problem, pivots: int, size: float) -> float:
     return problem.n_rows * (factors + 200 + 1000 * problem.n_targets) * 1.2
 
 
-def _centres(problem: Problem, dimension: float, stated: int | None) -> NystromPlan:
-    n, per_pair = problem.n_rows, 14 + 4 * problem.itemsize
-    per_centre = 1200 * problem.n_targets  # For the directions that the solver keeps.
-    root = math.sqrt(per_centre**2 + 4 * per_pair * max(problem.memory, 0))
-    room = int((root - per_centre) / (2 * per_pair))
-    wanted = min(max(_CENTRES_PER_DIMENSION * dimension, _FEWEST_CENTRES), n)
-    count = min(stated, n) if stated else int(min(wanted, _MOST_CENTRES, max(room, min(n, 50))))
-    if count > room:
-        needed, left = (per_pair * count + per_centre) * count, max(problem.memory, 0)
+def centres_plan(problem: Problem, count: int, why: str) -> NystromPlan:
+    if count > _room_for_centres(problem):
+        needed, left = centres_memory(problem, count), max(problem.memory, 0)
         raise InputError(
             f"{count:,} centres need {format_size(needed)}, and max_memory leaves "
             f"{format_size(left)}: use fewer centres or targets, or raise max_memory"
         )
-    corrected = stated is None and count < int(wanted)
-    reason = f"{count:,} centres for {n:,} rows, " + (
-        "as requested" if stated else f"where N(λ) ≈ {dimension:,.0f}"
-    )
-    reason += "; those are too few, so nearby rows correct each prediction" * corrected
     # The sketch may cost as much as a few passes over the rows, since it saves more than that.
-    sketched = max(2 * count, 2 * n * problem.entry_work / count, 1e10 / count**2)
-    return NystromPlan(reason, count, int(sketched), corrected)
+    sketched = max(2 * count, 2 * problem.n_rows * problem.entry_work / count, 1e10 / count**2)
+    return NystromPlan(f"{count:,} centres for {problem.n_rows:,} rows, {why}", count, int(sketched))
+
+
+def centres_memory(problem: Problem, count: int) -> float:
+    """For a few square matrices, and for the directions that the solver keeps."""
+    return ((14 + 4 * problem.itemsize) * count + 1200 * problem.n_targets) * count
+
+
+def _room_for_centres(problem: Problem) -> int:
+    counts = range(1, problem.n_rows + 1)
+    return bisect_right(counts, problem.memory, key=partial(centres_memory, problem))
 
 
 def _too_large(solver: str, n_rows: int, needed: float, limit: str) -> InputError:

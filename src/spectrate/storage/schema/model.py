@@ -8,6 +8,7 @@ from spectrate.model.classes import Classes
 from spectrate.model.conformal import Caps, Conformal
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.model.intervals import Intervals, Scale
+from spectrate.model.local import LocalFit, LocalPosterior
 from spectrate.model.noise import NoiseModel
 from spectrate.model.posterior import ExactPosterior, NearbyPosterior
 from spectrate.model.predictor import Correction, Expansion
@@ -40,6 +41,19 @@ FITTED_KERNEL = Record(
 KERNELS_BY_TARGET = Record(
     "kernels_by_target", KernelsByTarget, kernels=Tuple(FITTED_KERNEL, ...), owners=INTEGERS
 )
+_GIVEN_ROWS = {"points": FLOATS, "weights": FLOATS, "alphas": FLOATS, "intercept": BOOLEAN}
+LOCAL_POSTERIOR = Record("local_posterior", LocalPosterior, **_GIVEN_ROWS, n_neighbours=INTEGER)
+EXACT_POSTERIOR = Record("exact_posterior", ExactPosterior, **_GIVEN_ROWS)
+NEARBY_POSTERIOR = Record(
+    "nearby_posterior",
+    NearbyPosterior,
+    **_GIVEN_ROWS,
+    multiple=NUMBER,
+    n_pivots=INTEGER,
+    n_neighbours=INTEGER,
+)
+POSTERIOR = EXACT_POSTERIOR | NEARBY_POSTERIOR | LOCAL_POSTERIOR
+LOCAL_FIT = Record("local_fit", LocalFit, posterior=LOCAL_POSTERIOR, residuals=FLOATS)
 CORRECTION = Record("correction", Correction, points=FLOATS, residuals=FLOATS, noise=FLOATS)
 EXPANSION = Record(
     "expansion",
@@ -47,16 +61,7 @@ EXPANSION = Record(
     centres=FLOATS,
     coefficients=FLOATS,
     intercepts=FLOATS,
-    correction=CORRECTION | None,
-)
-_GIVEN_ROWS = {"points": FLOATS, "weights": FLOATS, "alphas": FLOATS, "intercept": BOOLEAN}
-POSTERIOR = Record("exact_posterior", ExactPosterior, **_GIVEN_ROWS) | Record(
-    "nearby_posterior",
-    NearbyPosterior,
-    **_GIVEN_ROWS,
-    multiple=NUMBER,
-    n_pivots=INTEGER,
-    n_neighbours=INTEGER,
+    correction=LOCAL_FIT | CORRECTION | None,
 )
 VALIDATION = Record(
     "validation",

@@ -1,0 +1,90 @@
+"""The rows that neighbourhoods are drawn from: all that fit in memory, in the index's order."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix
+from spectrate.model.index import arrange
+from spectrate.model.local import Kriging, Neighbourhoods
+from spectrate.rows.blocks import Rows
+from spectrate.rows.sample import Sample
+from spectrate.solvers.system import System
+
+_REMEMBERED = 3  # Trials come back to the best size or α so far, and seldom to any other.
+
+
+def bytes_for_row(width: int, n_targets: int, itemsize: int) -> int:
+    """A point is held twice, once in the index. Targets are held with their residuals."""
+    return int(2.15 * itemsize * width) + 20 + 24 * n_targets
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The first `n_seen` of `rows` are not held. `judged` are held rows, to be predicted."""
+
+    system: System
+    rows: Sample
+    n_seen: int
+    judged: Sample
+    n_rows: int  # Kept or not.
+    _krigings: dict[tuple[int, float], Kriging] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, system: System, sample: Sample, rows: Rows, room: int, dtype: type) -> Self:
+        """`sample` stands for `rows`, of which there is room for so many."""
+        room, kept = min(room, len(rows)), 0
+        X, Y = np.empty((room, sample.X.shape[1]), dtype), np.empty((room, sample.Y.shape[1]))
+        weights, held = np.empty(room), np.empty(room, bool)
+        thin = partial(_thinned, room / len(rows), dtype, _lone_keys(sample))
+        for whole in rows.mapped(thin).read():
+            block = whole[: room - kept]
+            part, kept = slice(kept, kept + len(block)), kept + len(block)
+            X[part], Y[part], weights[part], held[part] = block.X, block.Y, block.weights, block.held
+        runs = [np.flatnonzero(marks) for marks in (~held[:kept], held[:kept])]
+        order = np.concatenate([arrange(system.kernel, X, run) for run in runs])
+        arranged, judged = Sample(X, Y, weights)[order], sample[sample.is_held]
+        return cls(system, arranged, len(runs[0]), judged, len(rows))
+
+    def kriging(self, count: int, alpha: float) -> Kriging:
+        """Of the judged rows, each from `count` of the seen, at about this α."""
+        known = (other for size, other in self._krigings if size == count)
+        alpha = next((other for other in known if math.isclose(other, alpha, rel_tol=0.1)), alpha)
+        if (kriging := self._krigings.pop((count, alpha), None)) is None:
+            parts = self._seen.krige(self.judged.X, count, np.array([alpha]))
+            kriging = Kriging(*map(np.concatenate, zip(*(only for _, [only] in parts), strict=True)))
+        self._krigings[count, alpha] = kriging
+        if len(self._krigings) > _REMEMBERED:
+            del self._krigings[next(iter(self._krigings))]
+        return kriging
+
+    @cached_property
+    def _seen(self) -> Neighbourhoods:
+        seen = self.rows[: self.n_seen]
+        return Neighbourhoods(self.system.kernel, seen.X, seen.weights)
+
+
+def _thinned(share: float, dtype: type, lone_keys: Indices, block: Sample) -> Sample:
+    if share < 1:
+        block = block[np.random.default_rng(len(block)).random(len(block)) < share]
+    held = block.is_held | np.isin(_keys(block.X), lone_keys) if lone_keys.size else block.is_held
+    return Sample(block.X.astype(dtype), block.Y, block.weights, held=held)
+
+
+def _lone_keys(sample: Sample) -> Indices:
+    """Where rows have copies, a stream and its sample do not hold the same ones.
+
+    These are the sample's held points that have no seen copy, and must not meet one in the stream.
+    """
+    if sample.counts is None:
+        return np.empty(0, np.int64)
+    keys = _keys(sample.X)
+    return np.setdiff1d(keys[sample.is_held], keys[~sample.is_held])
+
+
+def _keys(points: Matrix) -> Indices:
+    odd = np.random.default_rng(0).integers(2**62, size=points.shape[1]) * 2 + 1
+    return np.asarray(np.ascontiguousarray(points, np.float32).view(np.int32) @ odd)

@@ -1,0 +1,153 @@
+"""The local solver: each point's neighbours predict it, helped by a smooth fit to all rows.
+
+With g the fit on a few centres, and W the neighbours' shares, a prediction is
+
+    (1 - η)·g + W(θy + (η - θ)·g).
+
+At θ = 1, η = 0 the neighbours predict what g misses, and at θ = η = 1 they predict y unaided. At
+θ = η = 0 they are ignored. Noise calls for a lower θ, and too few centres for a higher η. The held
+rows choose both for each target, by least squares.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.model.local import Kriging, LocalFit, LocalPosterior
+from spectrate.model.posterior import shared_alphas
+from spectrate.model.predictor import Expansion
+from spectrate.rows.blocks import BLOCK_ROWS
+from spectrate.solvers.base import HeldOutSolver, LeftOut, Solution
+from spectrate.solvers.kept import Kept
+from spectrate.solvers.nystrom import Nystrom
+from spectrate.threads import spans
+
+_SHARED_RANGE = 3.0  # In logarithms. θ makes up for so small an error in α.
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The held rows' residuals and variances, and the blend that gave them."""
+
+    residuals: Matrix
+    variances: Matrix
+    theta: Vector
+    eta: Vector
+
+
+class Local(HeldOutSolver):
+    """Without `centres`, g is zero."""
+
+    def __init__(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> None:
+        self.kept, self.centres, self.n_neighbours = kept, centres, n_neighbours
+        self.system, self.sample = kept.system, kept.judged
+        self.trusts_likelihood = centres is None  # So few rows hardly feel α.
+        self._last: tuple[Vector, _Trial] | None = None
+
+    def log_alpha_range(self) -> tuple[float, float]:
+        if self.centres is not None:
+            return self.centres.log_alpha_range()
+        low, high = super().log_alpha_range()
+        return low, high + float(np.log(len(self.kept.rows) / len(self.sample)))
+
+    def held_residuals(self, alphas: Vector, targets: Indices) -> Matrix:
+        if len(targets) == self.sample.Y.shape[1]:
+            return self._at(alphas).residuals
+        return self._trial(alphas, targets).residuals
+
+    def left_out(self, alphas: Vector) -> LeftOut:
+        trial = self._at(alphas)
+        return LeftOut(self.sample, trial.residuals, trial.variances)
+
+    def solve(self, alphas: Vector) -> Solution:
+        trial, rows = self._at(alphas), self.kept.rows
+        totals = trial.variances + alphas / self.sample.weights[:, None]
+        misfits = self.kept.n_rows * np.mean(trial.residuals**2 / (totals + 1e-300), axis=0)
+        if self.centres is None:
+            nothing = np.empty((0, rows.X.shape[1])), np.empty((0, len(alphas))), 0 * alphas
+            return Solution(Expansion(*nothing, LocalFit(self.posterior(alphas), rows.Y)), misfits)
+        solution = self.centres.solve(alphas)
+        smooth = solution.expansion
+        residuals = self._values(smooth, np.arange(len(rows)))
+        residuals *= trial.eta - trial.theta
+        residuals += trial.theta * rows.Y
+        expansion = Expansion(
+            smooth.centres,
+            (1 - trial.eta) * smooth.coefficients,
+            (1 - trial.eta) * smooth.intercepts,
+            LocalFit(self.posterior(alphas), residuals),
+        )
+        return replace(solution, expansion=expansion, misfits=misfits)
+
+    def posterior(self, alphas: Vector, with_held: bool = True) -> LocalPosterior:
+        rows = self.kept.rows if with_held else self.kept.rows[: self.kept.n_seen]
+        return LocalPosterior(
+            rows.X, rows.weights, _shared(alphas), self.system.intercept, self.n_neighbours
+        )
+
+    def effective_dimension(self, alphas: Vector) -> Vector:
+        """A row's leverage is v / (v + noise), where v is its variance given the other rows."""
+        trial, n_rows = self._at(alphas), self.kept.n_rows
+        noise = alphas / self.sample.weights[:, None] + 1e-300
+        dimension = n_rows * trial.theta * np.mean(trial.variances / (trial.variances + noise), 0)
+        if self.centres is not None:
+            dimension += (1 - trial.eta) * self.centres.effective_dimension(alphas)
+        return np.asarray(np.minimum(dimension, n_rows))
+
+    def _at(self, alphas: Vector) -> _Trial:
+        if self._last is None or not np.array_equal(self._last[0], alphas):
+            self._last = alphas.copy(), self._trial(alphas, np.arange(len(alphas)))
+        return self._last[1]
+
+    def _trial(self, alphas: Vector, targets: Indices) -> _Trial:
+        distinct, which = np.unique_inverse(_shared(alphas))
+        residuals, variances = np.empty((2, len(self.sample), len(targets)))
+        theta, eta = np.ones((2, len(targets)))
+        for index, alpha in enumerate(distinct.tolist()):
+            own, kriging = which == index, self.kept.kriging(self.n_neighbours, alpha)
+            variances[:, own] = kriging.variances[:, None]
+            alone = np.column_stack([kriging.of(self.kept.rows.Y[:, t]) for t in targets[own]])
+            residuals[:, own] = self.sample.Y[:, targets[own]] - alone
+            if self.centres is not None:
+                smooth = self.centres.solve(alphas[own], targets[own], with_held=False).expansion
+                residuals[:, own], theta[own], eta[own] = self._blended(
+                    smooth, kriging, alone, self.sample.Y[:, targets[own]]
+                )
+        return _Trial(residuals, variances, theta, eta)
+
+    def _blended(
+        self, smooth: Expansion, kriging: Kriging, alone: Matrix, Y: Matrix
+    ) -> tuple[Matrix, Vector, Vector]:
+        """The held rows' residuals, θ and η, given what their neighbours `alone` predict."""
+        g = smooth(self.system.kernel, self.sample.X, self.system.backend)
+        needed, places = np.unique_inverse(kriging.rows)
+        among = kriging._replace(rows=places.reshape(kriging.rows.shape))
+        carried = np.column_stack([among.of(column) for column in self._values(smooth, needed).T])
+        steps, roots = np.stack([alone - carried, carried - g]), np.sqrt(self.sample.weights)
+        blends = np.array(
+            [_shares(roots * steps[..., t], roots * (Y - g)[:, t]) for t in range(Y.shape[1])]
+        ).T
+        return Y - g - np.sum(steps * blends[:, None], axis=0), blends[0], blends[1]
+
+    def _values(self, smooth: Expansion, rows: Indices) -> Matrix:
+        """g at some of the kept rows, in the precision that it was fitted in."""
+        assert self.centres is not None
+        centres, system = self.centres.basis.centres, self.system
+        values, smooth = np.empty((len(rows), len(smooth.intercepts))), replace(smooth, centres=centres)
+        for part in spans(len(rows), BLOCK_ROWS // 8):
+            points = self.kept.rows.X[rows[part]].astype(centres.dtype)
+            values[part] = smooth(system.kernel, points, system.backend)
+        return values
+
+
+def _shares(steps: Matrix, wanted: Vector) -> Vector:
+    """The shares of the rows of `steps`, from 0 to 1, that come nearest to `wanted`."""
+    unit = np.linalg.norm(wanted) or 1.0
+    return np.asarray(lsq_linear(steps.T / unit, wanted / unit, (0, 1), "bvls").x)
+
+
+def _shared(alphas: Vector) -> Vector:
+    """Each different α costs every prediction another solve."""
+    return shared_alphas(alphas, room=1 + np.ptp(np.log(alphas + 1e-300)) / _SHARED_RANGE)
