@@ -120,7 +120,9 @@ def compare(tasks: list[Task], rivals: Rivals, arguments: argparse.Namespace) ->
             name = f"{task.name}: loss / {arguments.against}"
             yield Row(name, score.loss / other.loss, f"{getattr(other, clock):.1f} s", at_most=1.03)
     if speedups:
-        yield Row("Times faster than the faster booster, geometric mean", gmean(speedups), at_least=2)
+        yield Row(
+            "Times faster than the faster booster, geometric mean", gmean(speedups), at_least=2
+        )
 
 
 if __name__ == "__main__":

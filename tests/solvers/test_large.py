@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import spectrate as sr
-from spectrate.solvers import iterative, nystrom, plan
+from spectrate.solvers import iterative, nystrom
 
 X_TEST, Y_TEST = plain.table(1500, seed=1)
 
@@ -104,19 +104,6 @@ def test_tuned_fits_are_as_good_as_direct_and_honest(ridge, solver, design):
     assert_allclose(model.validation_mse_, errors, rtol=0.3)
     assert 0.82 < np.mean((low < Y_test) & (Y_test < high)) < 0.97
     assert 0.5 < model.effective_dimension_[0] / exact.effective_dimension_ < 3
-
-
-def test_nearby_rows_restore_what_too_few_centres_miss(ridge, monkeypatch):
-    monkeypatch.setattr(plan, "_MOST_CENTRES", 60)
-    X, y = plain.table(3000, noise=0.02)
-    settings = {"kernel": "matern32", "length_scale": 1, "alpha": 0.01}
-    corrected = ridge(**settings, solver="nystrom", validate=True).fit(X, y)
-    errors = [
-        plain.rms(model.predict(X_TEST) - plain.truth(X_TEST))
-        for model in (corrected, ridge(**settings, n_centers=60).fit(X, y))
-    ]
-    assert errors[0] < errors[1] / 3
-    assert corrected.validation_mse_ == pytest.approx(errors[0] ** 2 + 0.02**2, rel=0.4)
 
 
 @pytest.mark.parametrize(("solver", "module"), [("iterative", iterative), ("nystrom", nystrom)])

@@ -12,19 +12,29 @@ from spectrate.solvers.memory import parse_size
 X_TEST, Y_TEST = plain.table(1000, seed=1)
 
 
-def choose(n_rows, dimension=1e4, memory=16e9, n_targets=1):
-    problem = plan.Problem(n_rows, 8, n_targets, memory, tuning=True)
+def choose(n_rows, dimension=1e4, memory=16e9, n_targets=1, **kind):
+    kind = {"tunes": True, "has_distance": True} | kind
+    problem = plan.Problem(n_rows, 8, n_targets, memory, tuning=True, **kind)
     return plan.direct_plan(problem, None) or plan.large_plan(problem, dimension, None, None)
 
 
 def test_the_plan_follows_size_spectrum_and_memory():
     assert choose(3000).name == "direct"
     assert choose(3000, n_targets=1000).spectral
-    assert choose(100_000).name == "iterative"
-    assert choose(100_000, dimension=500).n_centres == 2000
-    assert choose(10**7).corrected
-    assert choose(40_000, memory=3e7).name == "nystrom"
-    assert "100,000 rows" in choose(100_000).reason
+    assert choose(8000).name == "iterative"
+    assert "100,000 rows" in choose(100_000).exact.reason
+    assert choose(10**7).exact is None
+    assert choose(40_000, memory=3e7).exact is None
+
+
+def test_a_stated_problem_is_solved_exactly_while_that_is_affordable():
+    assert choose(40_000, tunes=False).name == "iterative"
+    assert isinstance(choose(100_000, tunes=False), plan.TrialPlan)
+
+
+def test_a_kernel_without_a_distance_is_sized_by_its_spectrum_alone():
+    assert choose(100_000, has_distance=False).name == "iterative"
+    assert choose(100_000, dimension=500, has_distance=False).n_centres == 2000
 
 
 def test_direct_is_refused_before_allocating():

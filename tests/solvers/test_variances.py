@@ -10,7 +10,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 import spectrate as sr
-from spectrate.solvers import plan
 
 NEW = 1.3 * plain.table(200, seed=1)[0]  # Some lie outside the training rows.
 
@@ -52,14 +51,11 @@ def test_an_unvalidated_deviation_is_scikit_learns_at_the_likeliest_amplitude():
         ("iterative", "laplacian", 0.01, 0.1),
         ("iterative", "rbf", 0.05, 0.05),
         ("nystrom", "rbf", 0.1, 0.1),
-        ("corrected", "matern32", 0.01, 0.1),
+        ("nystrom", "matern32", 0.01, 0.1),
     ],
 )
-def test_large_solvers_deviations_are_near(monkeypatch, device, solver, name, alpha, tolerance):
-    if solver == "corrected":
-        monkeypatch.setattr(plan, "_MOST_CENTRES", 60)
+def test_large_solvers_deviations_are_near(device, solver, name, alpha, tolerance):
     (X, y), weights = plain.table(1500, noise=alpha), np.linspace(0.5, 2, 1500)
-    solver = "nystrom" if solver == "corrected" else solver
     model = sr.AutoKernelRidge(name, 1, alpha, solver, device=device).fit(X, y, weights)
     ratios = process_deviations(model) / dense_deviations(name, X, alpha, weights)
     assert np.abs(ratios - 1).mean() < tolerance / 2

@@ -175,7 +175,7 @@ def krige(
             best = np.int32(0)
             for j in range(size):
                 best = max(best, np.int32(bits[j] & ~_PLACES | j))
-            pivot = best & _PLACES
+            pivot = int(best & _PLACES)
             x = points[i] if step < 0 else rows[candidates[i, pivot]]
             for t in range(len(tiles)):
                 evaluate(column[t * TILE : (t + 1) * TILE], sums, x, tiles[t], table)

@@ -17,7 +17,8 @@ from spectrate.model.classes import Classes
 from spectrate.model.predictor import Expansion
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
-from spectrate.solvers.plan import DirectPlan, Problem
+from spectrate.solvers.plan import DirectPlan, Plan, Problem, SizedPlan
+from spectrate.solvers.sizing import GROWTH
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,17 @@ class ByClass:
         plain, stated = self._least_squares(), self.solving.settings.loss
         is_direct = isinstance(plain.plan, DirectPlan)
         is_dear = self.problem.n_targets > (BUDGET.most_direct if is_direct else BUDGET.most_large)
-        if stated == SQUARED.name or (stated is None and is_dear):
+        # Where centres add nothing to neighbours, a fit on centres alone cannot win.
+        is_local = isinstance(plain.plan, SizedPlan) and not plain.plan.n_centres
+        if stated == SQUARED.name or (stated is None and (is_dear or is_local)):
             return plain
         (guesses, plain_loss), alphas = _calibrated(plain), self._alphas().tolist()
         if is_direct:
             parts = list(map(partial(self._on_hard_rows, guesses), range(len(alphas)), alphas))
         else:
-            parts = [self._one(column).at(alpha) for column, alpha in enumerate(alphas)]
-        if any(part.solution.expansion.correction for part in parts):
-            return plain
+            like = _without_neighbours(plain.plan)
+            ones = [replace(self._one(column), like=like) for column in range(len(alphas))]
+            parts = list(map(UnderLoss.at, ones, alphas))
         logistic = _joined(parts, plain)
         if stated is None and plain_loss < (1 - BUDGET.margin) * _calibrated(logistic)[1]:
             return plain
@@ -64,10 +67,10 @@ class ByClass:
     def _least_squares(self) -> Solved:
         """With one α, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
-        alpha = solving.common_alpha()
+        alphas = np.full(sample.Y.shape[1], solving.common_alpha())
         solving = replace(solving, rng=np.random.default_rng(self.seed))
-        plan, solver = solving.solver_for(at_one_alpha(self.problem), alpha)
-        return solving.answers(plan, solver, np.full(sample.Y.shape[1], alpha))
+        plan, solver = solving.solver_for(at_one_alpha(self.problem), alphas)
+        return solving.answers(plan, solver, alphas)
 
     def _alphas(self) -> Vector:
         sample, n_classes = self.solving.sample, self.problem.n_targets
@@ -98,6 +101,14 @@ class ByClass:
         scores = solved.solution.expansion(system.kernel, whole.X[is_out], system.backend)
         residuals[is_out] = whole.Y[is_out] - LOGISTIC.mean(scores)
         return replace(solved, left_out=replace(solved.left_out, residuals=residuals))
+
+
+def _without_neighbours(plan: Plan) -> Plan:
+    """Each class would need a solve of its own at every prediction."""
+    if not isinstance(plan, SizedPlan):
+        return plan
+    count = plan.n_centres or GROWTH.first_centres[1]
+    return SizedPlan(f"{count:,} centres for each class, sized on held-out rows", count, 0)
 
 
 def _only(column: int, rows: Sample) -> Sample:
@@ -144,6 +155,7 @@ def _joined(parts: list[Solved], plain: Solved) -> Solved:
     residuals = np.hstack([part.left_out.residuals for part in parts if part.left_out])
     return replace(
         plain,
+        plan=parts[0].plan,
         alphas=np.concatenate([part.alphas for part in parts]),
         solution=replace(plain.solution, expansion=expansion),
         left_out=replace(plain.left_out, residuals=residuals),

@@ -20,9 +20,19 @@ from spectrate.solvers.base import LeftOut, Solution, Solver
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.iterative import Iterative
 from spectrate.solvers.nystrom import Nystrom
+from spectrate.solvers.parts import Parts
 from spectrate.solvers.penalty import PILOT_ROWS, best_alphas, best_alphas_anywhere, carried_alphas
-from spectrate.solvers.plan import IterativePlan, Plan, Problem, TrialPlan, direct_plan, large_plan
-from spectrate.solvers.sizing import FELL_SHORT, Sizing
+from spectrate.solvers.plan import (
+    IterativePlan,
+    NystromPlan,
+    Plan,
+    Problem,
+    SizedPlan,
+    TrialPlan,
+    direct_plan,
+    large_plan,
+)
+from spectrate.solvers.sizing import sized
 from spectrate.solvers.system import System
 
 
@@ -65,11 +75,16 @@ class Solving:
         dimension = solver.effective_dimension(alphas) if validates else None
         return Solved(plan, alphas, solution, solver.posterior(alphas), left_out, dimension)
 
-    def solver_for(self, problem: Problem, alpha: float) -> tuple[Plan, Solver]:
-        """The solver that suits the problem, for penalties near `alpha`."""
+    def solver_for(
+        self, problem: Problem, alphas: Vector, like: Plan | None = None
+    ) -> tuple[Plan, Solver]:
+        """The solver that suits the problem, for penalties near `alphas`.
+
+        Given the plan of a problem `like` this one, no trials are made again.
+        """
         if small := direct_plan(problem, self.settings.solver):
             return small, Direct(self.system, self.sample, small.spectral)
-        return self._large(problem, alpha)
+        return self._large(problem, alphas, like)
 
     def common_alpha(self) -> float:
         """One α for all the targets, without a search on all the rows."""
@@ -89,32 +104,40 @@ class Solving:
             return plan, solver, alphas
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 
-    def _large(self, problem: Problem, alphas: Vector) -> tuple[Plan, Solver]:
+    def _large(self, problem: Problem, alphas: Vector, like: Plan | None) -> tuple[Plan, Solver]:
         settings, system, sample, rows = self.settings, self.system, self.sample, self.rows
         if settings.alpha is None or settings.validates:
             sample = Split(sample).with_replicates_apart(self.rng)
         else:
             sample = replace(sample, held=None)
-        alpha = float(alphas.min())
-        lam = alpha / self.total_weight
-        dimension = survey.effective_dimension(system, sample, lam, problem.n_rows)
-        dtype = survey.working_precision(system, sample, alpha)
-        problem = replace(
-            problem,
-            itemsize=np.dtype(dtype).itemsize,
-            tunes=settings.tunes,
-            has_distance=system.kernel.nearness is not None,
-        )
-        plan = large_plan(problem, dimension, settings.solver, settings.n_centers)
-        if isinstance(plan, TrialPlan):
+        dtype = survey.working_precision(system, sample, float(alphas.min()))
+        problem = replace(problem, itemsize=np.dtype(dtype).itemsize)
+        plan = like if isinstance(like, SizedPlan) else self._plan(problem, alphas, like)
+        if isinstance(plan, TrialPlan | SizedPlan):
             marked = (sample, rows) if sample.is_held.any() else with_held(sample, rows, self.rng)
-            if sized := Sizing(system, *marked, plan, alphas, dtype, self.rng).run():
-                return sized
+            parts = Parts(system, *marked, problem, dtype, self.rng)
+            if isinstance(plan, SizedPlan):
+                return plan, parts.solver(plan.n_centres, plan.n_neighbours)
+            if found := sized(parts, plan, alphas):
+                return found
             assert plan.exact is not None
-            plan = replace(plan.exact, reason=f"{plan.exact.reason}; {FELL_SHORT}")
+            reason = f"{plan.exact.reason}; centres and neighbours fell short on held-out rows"
+            plan = replace(plan.exact, reason=reason)
         if isinstance(plan, IterativePlan):
             return plan, Iterative(system, sample, plan, dtype, self.rng)
         return plan, Nystrom(system, rows or Blocks.of(sample), sample, plan, dtype, self.rng)
+
+    def _plan(
+        self, problem: Problem, alphas: Vector, like: Plan | None
+    ) -> IterativePlan | NystromPlan | TrialPlan:
+        settings, system, lam = self.settings, self.system, float(alphas.min()) / self.total_weight
+        dimension = survey.effective_dimension(system, self.sample, lam, problem.n_rows)
+        has_distance = system.kernel.nearness is not None
+        problem = replace(problem, tunes=settings.tunes, has_distance=has_distance)
+        plan = large_plan(problem, dimension, settings.solver, settings.n_centers)
+        if isinstance(plan, TrialPlan) and plan.exact and isinstance(like, IterativePlan):
+            return replace(plan.exact, reason=like.reason)
+        return plan
 
     def _first_alphas(self) -> Vector:
         n_targets = self.sample.Y.shape[1]

@@ -39,6 +39,7 @@ class UnderLoss:
     solving: Solving
     problem: Problem
     seed: int
+    like: Plan | None = None  # A plan to follow, in place of the first step's own.
 
     def run(self) -> Solved:
         """At the stated α, or else at the pilot's, refined on all the rows."""
@@ -60,7 +61,8 @@ class UnderLoss:
 
         def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
             step = replace(solving, sample=sample, rows=rows, rng=np.random.default_rng(self.seed))
-            plan, solver = step.solver_for(self._problem, alpha)
+            like = plans[-1] if plans else self.like
+            plan, solver = step.solver_for(self._problem, np.array([alpha]), like)
             plans.append(plan)
             return solver
 

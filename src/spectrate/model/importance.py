@@ -52,7 +52,7 @@ class Importances:
         rows, first = model.probe, _first_look(model, backend)
         size = first.shape[1]
         tally = _Tally(len(rows), [[(_pairs(len(rows), size, 0), each)] for each in first])
-        affordable = EFFORT.further_operations / _work(model)
+        affordable = EFFORT.further_operations / model.expansion.work
         for turn in range(1, EFFORT.most_pairs // size if len(rows) > 1 else 0):
             if turn & (turn - 1) == 0:  # Each time that the rows have doubled.
                 unsure = np.flatnonzero(cls._of(tally).errors.max(axis=1) > EFFORT.error)
@@ -93,14 +93,9 @@ class _Tally:
 
 def _first_look(model: Model, backend: Backend) -> Matrix:
     n_features, n_rows = model.kernel.n_features, len(model.probe)
-    affordable = int(EFFORT.first_operations / (n_features * _work(model)))
+    affordable = int(EFFORT.first_operations / (n_features * model.expansion.work))
     size = min(max(affordable, 16), EFFORT.first_rows, n_rows)
     return _changes(model, _pairs(n_rows, size, 0), np.arange(n_features), backend)
-
-
-def _work(model: Model) -> int:
-    """The operations of one prediction. A local solve costs about as much as a million."""
-    return int(model.expansion.centres.size) + (10**6 if model.expansion.correction else 0)
 
 
 def _pairs(n_rows: int, size: int, turn: int) -> Indices:

@@ -43,7 +43,7 @@ def arrange(kernel: Kernel, points: Matrix, rows: Indices) -> Indices:
         for half in halves(part) if len(part) > TILE else []:
             finish(half)
 
-    parts = [order]
+    parts: list[Indices] = [order]
     while large := [part for part in parts if len(part) > BREADTH.task_rows]:
         parts = [part for part in parts if len(part) <= BREADTH.task_rows]
         parts += [half for pair in threaded_map(halves, large) for half in pair]

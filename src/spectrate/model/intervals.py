@@ -117,7 +117,7 @@ class Intervals:
         Left-out errors show how the first part is distributed. The second is taken as normal.
         """
         scale, points = self.scale, model.kernel.embed(block)
-        means, variances = model.mean(points, backend), model.variances(points, backend)
+        means, variances = model.moments(points, backend)
         rows, factors = _Rows(model.kernel.filled(block), points, means, variances), 1 + 0 * means
         batches = scale.batches(len(scale.noise_models) or 1)
         for noise_model, targets in zip(scale.noise_models, batches, strict=False):
@@ -152,8 +152,7 @@ def column_effects(model: Model, backend: Backend) -> Matrix:
     assert model.validation is not None
     if not model.validation.features.size:
         return np.zeros((0, len(model.alphas)))
-    smooth = replace(model, expansion=replace(model.expansion, correction=None))
-    return total_effects(smooth, backend) * _level_doubts(model)[:, None]
+    return total_effects(model, backend) * _level_doubts(model)[:, None]
 
 
 def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Matrix | float:

@@ -68,6 +68,10 @@ class Solver(ABC):
     def effective_dimension(self, alphas: Vector) -> Vector:
         """N(λ), the trace of the matrix that takes targets to fitted values."""
 
+    def interim(self, alphas: Vector) -> Solution:
+        """A fit nearly as good as `solve`'s, for a caller who will evaluate it on every row."""
+        return self.solve(alphas)
+
     def log_alpha_range(self) -> tuple[float, float]:
         """From where rounding takes over to where the fit is flat: nothing lies beyond."""
         scale = np.abs(self.system.diagonal(self.sample.X)).mean() or 1.0

@@ -37,13 +37,18 @@ class Kept:
     def of(cls, system: System, sample: Sample, rows: Rows, room: int, dtype: type) -> Self:
         """`sample` stands for `rows`, of which there is room for so many."""
         room, kept = min(room, len(rows)), 0
-        X, Y = np.empty((room, sample.X.shape[1]), dtype), np.empty((room, sample.Y.shape[1]))
-        weights, held = np.empty(room), np.empty(room, bool)
+        X: Matrix = np.empty((room, sample.X.shape[1]), dtype)
+        Y, weights, held = np.empty((room, sample.Y.shape[1])), np.empty(room), np.empty(room, bool)
         thin = partial(_thinned, room / len(rows), dtype, _lone_keys(sample))
         for whole in rows.mapped(thin).read():
             block = whole[: room - kept]
             part, kept = slice(kept, kept + len(block)), kept + len(block)
-            X[part], Y[part], weights[part], held[part] = block.X, block.Y, block.weights, block.held
+            X[part], Y[part], weights[part], held[part] = (
+                block.X,
+                block.Y,
+                block.weights,
+                block.held,
+            )
         runs = [np.flatnonzero(marks) for marks in (~held[:kept], held[:kept])]
         order = np.concatenate([arrange(system.kernel, X, run) for run in runs])
         arranged, judged = Sample(X, Y, weights)[order], sample[sample.is_held]
@@ -55,7 +60,9 @@ class Kept:
         alpha = next((other for other in known if math.isclose(other, alpha, rel_tol=0.1)), alpha)
         if (kriging := self._krigings.pop((count, alpha), None)) is None:
             parts = self._seen.krige(self.judged.X, count, np.array([alpha]))
-            kriging = Kriging(*map(np.concatenate, zip(*(only for _, [only] in parts), strict=True)))
+            kriging = Kriging(
+                *map(np.concatenate, zip(*(only for _, [only] in parts), strict=True))
+            )
         self._krigings[count, alpha] = kriging
         if len(self._krigings) > _REMEMBERED:
             del self._krigings[next(iter(self._krigings))]

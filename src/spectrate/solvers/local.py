@@ -25,6 +25,7 @@ from spectrate.solvers.nystrom import Nystrom
 from spectrate.threads import spans
 
 _SHARED_RANGE = 3.0  # In logarithms. θ makes up for so small an error in α.
+_NEARLY = 0.1  # A share of the error, which one last step with the neighbours makes up.
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,14 @@ class Local(HeldOutSolver):
         )
         return replace(solution, expansion=expansion, misfits=misfits)
 
+    def interim(self, alphas: Vector) -> Solution:
+        if self.centres is not None:
+            targets = np.arange(len(alphas))
+            least, plain = self.errors(alphas, targets), self.centres.errors(alphas, targets)
+            if np.all(plain <= (1 + _NEARLY) * least):
+                return self.centres.solve(alphas)
+        return self.solve(alphas)
+
     def posterior(self, alphas: Vector, with_held: bool = True) -> LocalPosterior:
         rows = self.kept.rows if with_held else self.kept.rows[: self.kept.n_seen]
         return LocalPosterior(
@@ -135,7 +144,10 @@ class Local(HeldOutSolver):
         """g at some of the kept rows, in the precision that it was fitted in."""
         assert self.centres is not None
         centres, system = self.centres.basis.centres, self.system
-        values, smooth = np.empty((len(rows), len(smooth.intercepts))), replace(smooth, centres=centres)
+        values, smooth = (
+            np.empty((len(rows), len(smooth.intercepts))),
+            replace(smooth, centres=centres),
+        )
         for part in spans(len(rows), BLOCK_ROWS // 8):
             points = self.kept.rows.X[rows[part]].astype(centres.dtype)
             values[part] = smooth(system.kernel, points, system.backend)

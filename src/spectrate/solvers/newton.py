@@ -5,7 +5,7 @@ working target z = f + (y - mean)/w. Leaving a row out of that least-squares pro
 step towards the fit without the row: approximate leave-one-out (Rad and Maleki, 2020).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -71,6 +71,9 @@ class _Reweighted:
 
     def total(self, function: Callable[[Sample], Matrix]) -> Matrix:
         return self.rows.total(function)
+
+    def read(self) -> Iterable[Sample]:
+        return self.rows.read()
 
     def mapped(self, function: Callable[[Sample], Sample]) -> "_Reweighted":
         return replace(self, rows=self.rows.mapped(function))
@@ -155,7 +158,7 @@ class Newton(Solver):
 
     def _step(self, alpha: float) -> bool:
         """Move as far towards the least-squares fit as is safe. True if little was gained."""
-        solution, working = self.inner.solve(np.array([alpha])), self.working
+        solution, working = self.inner.interim(np.array([alpha])), self.working
         fit = solution.expansion
         if isinstance(self.inner, Direct):
             ridges = (alpha + solution.jitter) / working.weights[:, None]

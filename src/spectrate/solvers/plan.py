@@ -79,13 +79,22 @@ class NystromPlan:
 class TrialPlan:
     """Centres and neighbours are left to trials. If those fall short, `exact` is affordable."""
 
-    problem: Problem
     dimension: float
     most_centres: int
     exact: IterativePlan | None
 
 
-Plan: TypeAlias = DirectPlan | IterativePlan | NystromPlan
+@dataclass(frozen=True)
+class SizedPlan:
+    """What the trials chose. Either size may be 0."""
+
+    reason: str
+    n_centres: int
+    n_neighbours: int
+    name = "nystrom"
+
+
+Plan: TypeAlias = DirectPlan | IterativePlan | NystromPlan | SizedPlan
 
 
 def direct_plan(problem: Problem, solver: str | None) -> DirectPlan | None:
@@ -131,7 +140,7 @@ def large_plan(
     most = min(LIMITS.most_centres, max(_room_for_centres(problem), 50), n)
     if problem.has_distance and n > LIMITS.fewest_centres:
         centres_plan(problem, min(50, n), "")  # Refuses if there is no room even for so few.
-        return TrialPlan(problem, dimension, most, exact)
+        return TrialPlan(dimension, most, exact)
     wanted = max(LIMITS.centres_per_dimension * dimension, LIMITS.fewest_centres)
     if exact and wanted > most:
         return exact
@@ -169,7 +178,9 @@ def centres_plan(problem: Problem, count: int, why: str) -> NystromPlan:
         )
     # The sketch may cost as much as a few passes over the rows, since it saves more than that.
     sketched = max(2 * count, 2 * problem.n_rows * problem.entry_work / count, 1e10 / count**2)
-    return NystromPlan(f"{count:,} centres for {problem.n_rows:,} rows, {why}", count, int(sketched))
+    return NystromPlan(
+        f"{count:,} centres for {problem.n_rows:,} rows, {why}", count, int(sketched)
+    )
 
 
 def centres_memory(problem: Problem, count: int) -> float:
