@@ -62,9 +62,10 @@ def test_iterative_on_a_wide_table(ridge):
 
 
 @pytest.mark.parametrize(("n_rows", "kernel"), [(900, "rbf"), (3000, "auto")])
-def test_nystrom_without_noise(ridge, n_rows, kernel):
+def test_nystrom_without_noise(n_rows, kernel):
     X = np.random.default_rng(2).standard_normal((n_rows, 3))
-    model = ridge(kernel, 1 if kernel == "rbf" else "auto", solver="nystrom").fit(X, plain.truth(X))
+    model = sr.AutoKernelRidge(kernel, 1 if kernel == "rbf" else "auto", solver="nystrom")
+    model.fit(X, plain.truth(X))
     assert plain.rms(model.predict(X_TEST) - plain.truth(X_TEST)) < 0.02
 
 

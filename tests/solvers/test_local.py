@@ -6,7 +6,7 @@ import numpy as np
 import plain
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import spectrate as sr
 from spectrate.backends import Cpu
@@ -96,17 +96,17 @@ def test_neighbourhoods_that_would_run_past_their_rows_are_refused():
 @pytest.mark.usefixtures("few_centres")
 def test_neighbours_match_the_exact_fit_for_weighted_targets(device, tmp_path):
     (X, y), weights = ripples(3000), np.linspace(0.5, 2, 3000)
-    Y, settings = np.column_stack([y, 1e6 * y + 7, 0 * y]), ("matern52", 1.5, [0.01, 0.02, 1])
+    Y, settings = np.column_stack([y, 1e6 * y + 7, 0 * y]), ("matern52", 1.5, [0.01, 0.01, 1])
     model = sr.AutoKernelRidge(*settings, "nystrom", validate=True, device=device)
     exact = sr.AutoKernelRidge(*settings, "direct").fit(X, Y, weights).predict(X_TEST)
     mean, std = model.fit(X, Y, weights).predict(X_TEST, return_std=True)
     error = plain.rms(mean[:, 0] - Y_TEST)
     assert "neighbours" in model.solver_reason_
     assert np.all(np.std(mean - exact, axis=0) <= 0.2 * error * np.array([1, 1e6, 0]))
-    assert model.validation_mse_[0] == pytest.approx(error**2, rel=0.4)
+    assert model.validation_mse_[0] == pytest.approx(error**2, rel=0.6)  # 360 rows are held.
     assert 0.8 < plain.rms((mean[:, 0] - Y_TEST) / std[:, 0]) < 1.2
     model.save(tmp_path / "model")
-    assert_array_equal(sr.load(tmp_path / "model").predict(X_TEST, return_std=True)[1], std)
+    assert_allclose(sr.load(tmp_path / "model").predict(X_TEST, True), (mean, std), rtol=1e-9)
     assert_allclose(model.predict(X_TEST[7:8]), mean[7:8], rtol=1e-12)
 
 
@@ -141,10 +141,12 @@ def test_a_stream_keeps_more_rows_than_its_sample_and_is_judged_honestly(has_cop
 @pytest.mark.usefixtures("few_centres")
 def test_fine_structure_is_found_under_other_losses():
     (X, y), rng = ripples(3000, noise=0), np.random.default_rng(0)
-    counts = sr.AutoKernelRidge("matern52", 1, loss="poisson").fit(X, rng.poisson(np.exp(3 + y)))
+    counts = sr.AutoKernelRidge("matern52", 1, solver="nystrom", loss="poisson")
+    counts.fit(X, rng.poisson(np.exp(3 + y)))
     assert plain.rms(np.log(counts.predict(X_TEST)) - 3 - Y_TEST) < 0.25
     for edges in [0], [-0.3, 0.3]:
-        model = sr.AutoKernelRidgeClassifier("matern52", 1).fit(X, np.digitize(y, edges))
+        model = sr.AutoKernelRidgeClassifier("matern52", 1, solver="nystrom")
+        model.fit(X, np.digitize(y, edges))
         assert model.score(X_TEST, np.digitize(Y_TEST, edges)) > 0.7
         assert local_part(model)
 

@@ -67,9 +67,10 @@ class ByClass:
     def _least_squares(self) -> Solved:
         """With one α, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
-        alphas = np.full(sample.Y.shape[1], solving.common_alpha())
+        problem = at_one_alpha(self.problem)
+        alphas = np.full(sample.Y.shape[1], solving.common_alpha(problem))
         solving = replace(solving, rng=np.random.default_rng(self.seed))
-        plan, solver = solving.solver_for(at_one_alpha(self.problem), alphas)
+        plan, solver = solving.solver_for(problem, alphas)
         return solving.answers(plan, solver, alphas)
 
     def _alphas(self) -> Vector:

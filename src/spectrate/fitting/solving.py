@@ -21,7 +21,13 @@ from spectrate.solvers.direct import Direct
 from spectrate.solvers.iterative import Iterative
 from spectrate.solvers.nystrom import Nystrom
 from spectrate.solvers.parts import Parts
-from spectrate.solvers.penalty import PILOT_ROWS, best_alphas, best_alphas_anywhere, carried_alphas
+from spectrate.solvers.penalty import (
+    PILOT_ROWS,
+    best_alphas,
+    best_alphas_anywhere,
+    carried_alphas,
+    close_range_alphas,
+)
 from spectrate.solvers.plan import (
     IterativePlan,
     NystromPlan,
@@ -86,18 +92,18 @@ class Solving:
             return small, Direct(self.system, self.sample, small.spectral)
         return self._large(problem, alphas, like)
 
-    def common_alpha(self) -> float:
+    def common_alpha(self, problem: Problem) -> float:
         """One α for all the targets, without a search on all the rows."""
         if self.settings.alpha is None and self.learned is not None:
             return self.learned.alpha
-        return float(np.median(self._first_alphas()))
+        return float(np.median(self._first_alphas(problem)))
 
     def _tuned(self, problem: Problem) -> tuple[Plan, Solver, Vector]:
         small, searches = direct_plan(problem, self.settings.solver), self.settings.alpha is None
         if small and searches and len(self.sample) <= PILOT_ROWS:
             direct = Direct(self.system, self.sample, spectral=True)
             return small, direct, best_alphas_anywhere(direct)
-        alphas = self._first_alphas()
+        alphas = self._first_alphas(problem)
         plan, solver = self.solver_for(problem, alphas)
         is_firm = self.learned and self.learned.has_firm_alpha and len(alphas) == 1
         if is_firm and solver.trusts_likelihood:
@@ -139,14 +145,18 @@ class Solving:
             return replace(plan.exact, reason=like.reason)
         return plan
 
-    def _first_alphas(self) -> Vector:
+    def _first_alphas(self, problem: Problem) -> Vector:
         n_targets = self.sample.Y.shape[1]
         if (stated := self.settings.alphas(n_targets)) is not None:
             return stated
         if self.learned is not None and n_targets == 1:
             return np.array([self.learned.alpha])
         pilot = Direct(self.system, Split(self.sample).pilot(PILOT_ROWS, self.rng), spectral=True)
-        return carried_alphas(pilot, self.total_weight)
+        alphas = carried_alphas(pilot, self.total_weight)
+        if self.system.kernel.nearness is None or direct_plan(problem, self.settings.solver):
+            return alphas
+        # Trials at too large an α would miss what neighbours can do. Too small a one does no harm.
+        return np.minimum(alphas, close_range_alphas(self.system, self.sample))
 
 
 def with_held(

@@ -32,7 +32,8 @@ class Correction:
 
     @property
     def n_values(self) -> int:
-        return len(self.points)
+        """As many kernel values as cost what the search and the solve do."""
+        return len(self.points) + (NEIGHBOURS + ANCHORS) ** 3 // 4
 
     def __call__(self, kernel: Kernel, points: Matrix, centres: Matrix, backend: Backend) -> Matrix:
         rows = nearest(kernel, points, self.points, NEIGHBOURS, backend)

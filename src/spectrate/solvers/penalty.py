@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectrate.arrays import Vector
+from spectrate.arrays import Vector, spread
+from spectrate.model.nearby import nearest
+from spectrate.rows.sample import Sample
 from spectrate.solvers.base import Solver
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.search import Search, next_trials
+from spectrate.solvers.system import System
 from spectrate.theory.sampled import lam_exponents
 
 PILOT_ROWS = 400  # Up to this size, an eigendecomposition is cheaper than a search without one.
+_PATCHES = 4
 
 
 def best_alphas(solver: Solver, starts: Vector, tolerance: float | None = None) -> Vector:
@@ -39,6 +43,17 @@ def carried_alphas(pilot: Direct, total_weight: float) -> Vector:
     # The largest eigenvalue is mostly the constant function's.
     exponents = lam_exponents(pilot.eigen[0][:-1], pilot.projections[:-1], alphas)
     return np.asarray(alphas * (total_weight / pilot.sample.weights.sum()) ** (1 - exponents))
+
+
+def close_range_alphas(system: System, sample: Sample) -> Vector:
+    """The best α for a few patches of neighbouring rows.
+
+    A pilot that is spread over a large table takes all that is finer than its spacing for noise.
+    """
+    seeds, size = spread(sample.X, _PATCHES), PILOT_ROWS // _PATCHES
+    rows = nearest(system.kernel, seeds, sample.X, size, system.backend)
+    patches = sample[np.unique(rows)]
+    return _scan(Direct(system, replace(patches, groups=None), spectral=True), slack=0.01)
 
 
 def _scan(solver: Direct, slack: float = 0) -> Vector:
