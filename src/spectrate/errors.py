@@ -1,5 +1,8 @@
 """The error that a user's mistake raises, and warnings."""
 
+from numbers import Real
+from typing import Any
+
 
 class InputError(ValueError):
     """Input that spectrate cannot use. The message names the cause and, if any, the way out.
@@ -33,3 +36,10 @@ class IgnoredColumnWarning(UserWarning):
     >>> print(caught[0].message)
     ignored the column 'id': it only numbers the rows
     """
+
+
+def checked_share(name: str, value: Any) -> float:
+    """A level or a tolerance."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{name} must lie between 0 and 1, not {value!r}")
+    return float(value)

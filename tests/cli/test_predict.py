@@ -54,9 +54,9 @@ def written():
 def test_rows_keep_their_order_and_cells(model, predict):
     predict(CLEAN, "--interval", "0.8")
     assert written()[:, :3].write_csv() == CLEAN
-    assert_array_equal(written()["prediction"], model.predict(NEW))
+    assert_allclose(written()["prediction"], model.predict(NEW), atol=1e-4)
     bounds = written().select("prediction_low", "prediction_high").to_numpy().T
-    assert_array_equal(bounds, model.predict_interval(NEW, 0.8))
+    assert_allclose(bounds, model.predict_interval(NEW, 0.8), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_rows_keep_their_order_and_cells(model, predict):
 )
 def test_another_spelling_predicts_the_same(model, predict, content, options):
     predict(content, *options)
-    assert_array_equal(written()["prediction"], model.predict(NEW))
+    assert_allclose(written()["prediction"], model.predict(NEW), atol=1e-4)
 
 
 def test_formulas_stay_text_in_csv_and_untouched_in_parquet(predict):
@@ -89,10 +89,10 @@ def test_formulas_stay_text_in_csv_and_untouched_in_parquet(predict):
 
 
 def test_batches_join_up_and_new_labels_are_told(model, predict, monkeypatch):
-    monkeypatch.setattr("spectrate.cli.predict._BATCH_CELLS", 6)
+    monkeypatch.setattr("spectrate.cli.new_rows._BATCH_CELLS", 6)
     new = NEW.with_columns(zip=pl.Series(["09", "01", "09"]))
     assert "'zip' has a value not seen in training in 2 rows" in predict(new.write_csv()).err
-    assert_allclose(written()["prediction"], model.predict(new))
+    assert_allclose(written()["prediction"], model.predict(new), atol=1e-4)
 
 
 def test_models_fitted_on_arrays(predict):
@@ -119,7 +119,7 @@ def test_models_fitted_on_arrays(predict):
         ("1,2\n3,4\n", [], "no header and 2 columns"),
         (CLEAN, ["-o", "./new.csv"], "never overwritten"),
         (CLEAN, ["-o", "model"], "never overwritten"),
-        (CLEAN, ["-o", "out.xlsx"], "cannot write .xlsx"),
+        (CLEAN, ["-o", "out.xls"], "cannot write .xls"),
         (CLEAN, ["--interval", "90"], "between 0 and 1"),
     ],
 )

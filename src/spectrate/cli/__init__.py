@@ -18,6 +18,8 @@ COMMANDS = {
     "forecast": "forecast the error that more rows of a table would give",
     "fit": "fit a model to a table and save it",
     "predict": "add a saved model's predictions to a table",
+    "score": "check a saved model on rows whose outcome is now known",
+    "next": "choose the unlabelled rows that are most worth labelling",
     "rate": "work out the best λ and the rate for a stated spectrum",
     "simulate": "check the theory against real fits on a known spectrum",
 }

@@ -3,6 +3,7 @@
 import argparse
 import json
 from dataclasses import replace
+from pathlib import Path
 
 from spectrate.cli.advice import tell
 from spectrate.cli.estimator import add_model_arguments, estimator_for, in_file_terms, on_rows
@@ -11,6 +12,7 @@ from spectrate.cli.hardware import connected
 from spectrate.cli.new_rows import respelt
 from spectrate.cli.outputs import check_output
 from spectrate.cli.tables import TrainingTable, load_table
+from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted, Headings
 from spectrate.spelling import Spelling
 from spectrate.storage.file import write_record
@@ -21,11 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--weight", metavar="COL", help="how many times each row counts")
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    add("--report", metavar="PAGE", help="write a self-contained HTML report")
     add("--json", action="store_true", help="print the result as JSON")
 
 
 def run(arguments: argparse.Namespace) -> None:
     check_output("model", arguments.output, arguments.file)
+    if arguments.report:
+        check_output("report", arguments.report, arguments.file)
+        if Path(arguments.report).resolve() == Path(arguments.output).resolve():
+            raise InputError("the report and the model need a file each")
     with connected(arguments.scheduler):
         table = load_table(arguments, weight=arguments.weight)
         model = on_rows(table, estimator_for(arguments, table).fit)
@@ -33,7 +40,19 @@ def run(arguments: argparse.Namespace) -> None:
         tell(*fitted.notes)
         write_record(arguments.output, fitted)
         summary = summarise(model, table) | {"model": arguments.output}
+    importances = fitted.importances(model._backend)
+    shares = importances.shares.mean(axis=1).tolist()
+    summary["importances"] = dict(zip(fitted.kernel.names, shares, strict=True))
     print(json.dumps(summary, indent=2) if arguments.json else "\n".join(describe(summary)))
+    if arguments.report:
+        from spectrate.report.model_page import ModelPage, TableFacts  # Matplotlib is slow to load.
+
+        latest = summary["forward_log_loss" if table.classifies else "forward_deviance"]
+        latest = latest if isinstance(latest, list) else [latest] * len(table.target_names)
+        has_groups, date = table.group_name is not None, summary["forward_column"]
+        source = TableFacts(table.row_names, table.other_columns, has_groups, date, latest)
+        ModelPage(fitted, model._backend, importances, source).write(arguments.report)
+        tell(f"Wrote {arguments.report}.")
 
 
 def _for_files(fitted: Fitted, table: TrainingTable) -> Fitted:

@@ -15,6 +15,7 @@ from spectrate.losses import LOSSES, SQUARED
 from spectrate.spelling import listed, quoted
 
 Summary: TypeAlias = dict[str, Any]
+_LEADING_COLUMNS = 5
 
 
 def summarise(model: KernelEstimator, table: TrainingTable) -> Summary:
@@ -98,9 +99,16 @@ def describe(summary: Summary) -> Iterator[str]:
             yield f"{quoted(name)}:"
             own = summary | {key: summary[key][index] for key in lists}
             yield from (f"  {line}" for line in _errors(own))
+    yield _leading(summary["importances"])
     if date := summary["forward_column"]:
         yield f"If you will predict later rows, add --time {quoted(date)}."
     yield f"Saved {summary['model']}."
+
+
+def _leading(shares: dict[str, float]) -> str:
+    names = sorted(shares, key=lambda name: -shares[name])[:_LEADING_COLUMNS]
+    each = [f"{quoted(name, 40)} {shares[name]:.0%}" for name in names if shares[name] > 0.005]
+    return f"Leading columns: {', '.join(each)}." if each else "No column stands out."
 
 
 def _errors(summary: Summary) -> Iterator[str]:

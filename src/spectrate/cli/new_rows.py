@@ -1,21 +1,28 @@
 """A file's rows as a saved model takes them: its columns, read as they were spelt in training."""
 
 import argparse
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
+from spectrate.arrays import Matrix
 from spectrate.cli.advice import tell
-from spectrate.cli.tables import open_file
+from spectrate.cli.tables import add_file_arguments, open_file
 from spectrate.encoding import Encoding
 from spectrate.encoding.codes import is_unmistakable, missing_codes
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted
+from spectrate.model.feed import Tally
+from spectrate.progress import progress
 from spectrate.reading import Table
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.names import column, find_name, match_columns
 from spectrate.spelling import Spelling, fold, listed, quoted
+
+_BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,28 @@ class NewRows:
     sources: dict[str, str]
     dropped: list[str]
 
+    @cached_property
+    def count(self) -> int:
+        return int(self.features.select(pl.len()).collect().item())
+
+    def batches(self, title: str) -> Iterator[pl.DataFrame]:
+        size = max(1, _BATCH_CELLS // len(self.features.collect_schema()))
+        starts = progress(range(0, self.count, size), title)
+        return (self.features.slice(start, size).collect() for start in starts)
+
+    def encoded_batches(self, title: str) -> Iterator[Matrix]:
+        """After the last, the user is told what was odd about them."""
+        tally: Tally = Counter()
+        for batch in self.batches(title):
+            rows, counts = encoded(self.fitted, batch)
+            tally.update(counts)
+            yield rows
+        self.tell_faults(tally)
+
+    def tell_faults(self, tally: Tally) -> None:
+        if feed := self.fitted.feed:
+            tell(*(f"note: {fault}" for fault in feed.faults(tally, self.count, every_unseen=True)))
+
     @property
     def parsed(self) -> pl.LazyFrame:
         """The features that say all that their cells do, under the table's names."""
@@ -39,12 +68,33 @@ class NewRows:
         return self.features.select(column(name).alias(source) for name, source in kept.items())
 
 
+def add_model_and_file(parser: argparse.ArgumentParser, metavar: str = "FILE") -> None:
+    saved = "a model saved by `spectrate fit` or from Python"
+    parser.add_argument("model", metavar="MODEL", help=saved)
+    add_file_arguments(parser, metavar)
+
+
+def encoded(fitted: Fitted, batch: pl.DataFrame) -> tuple[Matrix, Tally]:
+    """A batch of `NewRows.features` as the model takes it, and what is odd about it."""
+    kernel, feed = fitted.kernel, fitted.feed
+    rows = kernel.encode(batch if kernel.encoding else batch.to_numpy(), "the model")
+    return rows, feed.tally(rows) if feed else Counter()
+
+
 @refusing_damage()
-def read_new_rows(arguments: argparse.Namespace, fitted: Fitted) -> NewRows:
-    """Read the file that `add_file_arguments` describe, and tell the user what was assumed."""
+def read_new_rows(
+    arguments: argparse.Namespace,
+    fitted: Fitted,
+    apart: Callable[[Table], Collection[str]] = lambda _: (),
+) -> NewRows:
+    """Read the file that `add_file_arguments` describe, and tell the user what was assumed.
+
+    `apart` names the table's columns that are no features, though they are not dropped.
+    """
     table = open_file(arguments)
     dropped = [find_name(name, table.names) for name in arguments.drop]
-    names = [name for name in table.features if name not in dropped]
+    others = {*dropped, *apart(table)}
+    names = [name for name in table.features if name not in others]
     if (encoding := fitted.kernel.encoding) is None:
         features = _by_position(table, names, fitted.kernel.n_features)
         sources = dict(zip(names, names, strict=True))

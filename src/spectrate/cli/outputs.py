@@ -1,15 +1,17 @@
 """Refusing, before any work, an output that cannot be written or that would cost the user data."""
 
+import argparse
 from pathlib import Path
 from typing import Literal
 
 from spectrate.errors import InputError
+from spectrate.reading.writing import check_output_name
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xls", ".xlsx", ".parquet", ".pq", ".npz")
 # What stands near the start of each kind of file that spectrate writes, in every release.
 _MARKS = {
-    "model": b'"spectrate_format":"',
-    "report": b"<title>What more data will buy",
+    "model": [b'"spectrate_format":"'],
+    "report": [b"<title>What more data will buy", b"<title>How well the model predicts"],
 }
 _MARKED_WITHIN = 2**27  # A model's mark is in its header, which may take 100 MB.
 
@@ -37,7 +39,17 @@ def check_output(kind: Literal["model", "report"], output: str, *inputs: str | P
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(_MARKED_WITHIN)
-        if start and _MARKS[kind] not in start:
+        if start and not any(mark in start for mark in _MARKS[kind]):
             raise InputError(
                 f"{output} exists and is not a spectrate {kind}: delete it, or choose another name"
             )
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    formats = ".csv, .tsv, .xlsx, .parquet, or - to print"
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help=formats)
+
+
+def check_table_output(arguments: argparse.Namespace) -> None:
+    check_output_name(arguments.output)
+    refuse_overwriting(arguments.output, arguments.file, arguments.model)

@@ -72,6 +72,17 @@ class TrainingTable:
         targets = self.rows.select(map(column, self.target_names)).collect()
         return targets.to_series() if targets.width == 1 else targets
 
+    @property
+    def other_columns(self) -> dict[str, str]:
+        """The part of each of the file's columns that is no feature."""
+        roles = dict.fromkeys(self.target_names, "the target") | {
+            self.group_name: "marks rows that are left out together",
+            self.time_name: "orders the rows in time",
+            self.weight_name: "weighs the rows",
+            self.exposure_name: "the exposure: predictions are for one unit of it",
+        }
+        return {n: roles.get(n, "left out") for n in self.file.names if n not in self.kinds}
+
     def values(self, name: str) -> pl.Series:
         return self.rows.select(column(name)).collect().to_series()
 
@@ -83,9 +94,9 @@ class TrainingTable:
         return [f"{self.file.unit} {number}" for number in self.row_numbers(rows)]
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+def add_file_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="delimited text, Excel, Parquet or .npz; - for standard input"
+        "file", metavar=metavar, help="delimited text, Excel, Parquet or .npz; - for standard input"
     )
     parser.add_argument(
         "--drop", metavar="COL", action="append", default=[], help="a column to leave out"
@@ -147,7 +158,7 @@ def load_table(arguments: argparse.Namespace, weight: str | None = None) -> Trai
     kept, classifies = _with_targets(KeptRows.all_of(rows), targets, loss, arguments)
     for option, name in (("--time", time), ("--weight", weight), ("--exposure", exposure)):
         if name is not None:
-            _check_measure(kept, option, name)
+            check_measure(kept, option, name)
     kept = kept if exposure is None else as_rates(kept, targets, exposure)
     rows, n_rows = kept.rows, len(kept.positions)
     if exposure is not None and weight is not None:
@@ -232,7 +243,7 @@ def _with_targets(
     return kept, False
 
 
-def _check_measure(kept: KeptRows, option: str, name: str) -> None:
+def check_measure(kept: KeptRows, option: str, name: str) -> None:
     dtype, is_time = kept.rows.collect_schema()[name], option == "--time"
     if not (dtype.is_numeric() or (is_time and dtype.is_temporal())):
         wanted = "dates or numbers" if is_time else "numbers"

@@ -55,7 +55,7 @@ def holds_labels(values: pl.Series) -> bool:
     return not 0 < numbers.null_count() < numbers.count()
 
 
-def with_classes(kept: KeptRows, name: str, missing: Sequence[str]) -> KeptRows:
+def with_labels(kept: KeptRows, name: str, missing: Sequence[str], fewest: int = 2) -> KeptRows:
     """The rows that have a class. Labels stay text, unless all are plainly whole numbers."""
     label = column(name)
     if kept.rows.collect_schema()[name] != pl.Boolean:
@@ -64,7 +64,12 @@ def with_classes(kept: KeptRows, name: str, missing: Sequence[str]) -> KeptRows:
         label = pl.when(~label.is_in([*(NO_LABEL - {"NA"}), *missing])).then(label)
         if not kept.count(~label.str.contains(r"^(0|-?[1-9][0-9]{0,14})(\.0)?$")):
             label = label.cast(pl.Float64).cast(pl.Int64)
-    kept = _with_values(kept.with_column(label), [name])
+    return _with_values(kept.with_column(label), [name], fewest)
+
+
+def with_classes(kept: KeptRows, name: str, missing: Sequence[str]) -> KeptRows:
+    """`with_labels`, if they are classes that can be learned."""
+    kept = with_labels(kept, name, missing)
     classes, n_rows = kept.values(name).unique(), len(kept.positions)
     if len(classes) < 2:
         only = quoted(str(classes[0]))
@@ -78,7 +83,9 @@ def with_classes(kept: KeptRows, name: str, missing: Sequence[str]) -> KeptRows:
     return kept
 
 
-def with_numbers(kept: KeptRows, names: Sequence[str], finds_codes: bool) -> KeptRows:
+def with_numbers(
+    kept: KeptRows, names: Sequence[str], finds_codes: bool, fewest: int = 2
+) -> KeptRows:
     """The rows that have a finite number for every target."""
     for name in names:
         values = kept.values(name)
@@ -93,14 +100,14 @@ def with_numbers(kept: KeptRows, names: Sequence[str], finds_codes: bool) -> Kep
         kept = kept.with_column(column(name).cast(pl.Float64).fill_nan(None))
         if kept.count(column(name).is_infinite()):
             raise InputError(f"the target {quoted(name)} has infinite values")
-    kept = _with_values(kept, names)
+    kept = _with_values(kept, names, fewest)
     if any(_ends_in_its_sum(kept.values(name)) for name in names):
         notes = (*kept.notes, "Skipped the last row, whose target is the total of the others.")
         return KeptRows(kept.rows.head(len(kept.positions) - 1), kept.positions[:-1], notes)
     return kept
 
 
-def as_rates(kept: KeptRows, names: Sequence[str], exposure: str) -> KeptRows:
+def as_rates(kept: KeptRows, names: Sequence[str], exposure: str, fewest: int = 2) -> KeptRows:
     """Each count for a unit of exposure. A row with neither says nothing."""
     is_unexposed = column(exposure) == 0
     for name in names:
@@ -109,21 +116,23 @@ def as_rates(kept: KeptRows, names: Sequence[str], exposure: str) -> KeptRows:
                 f"--exposure {quoted(exposure)} is 0 in {count_of(count, 'row')} where "
                 f"{quoted(name)} is not"
             )
-    if kept.count(~is_unexposed) < 2:
-        raise InputError(f"--exposure {quoted(exposure)} must be above 0 in two rows or more")
+    if kept.count(~is_unexposed) < fewest:
+        raise InputError(
+            f"--exposure {quoted(exposure)} must be above 0 in {count_of(fewest, 'row')} or more"
+        )
     kept = kept.without(is_unexposed, "with no exposure")
     for name in names:
         kept = kept.with_column(column(name) / column(exposure).cast(pl.Float64))
     return kept
 
 
-def _with_values(kept: KeptRows, names: Sequence[str]) -> KeptRows:
+def _with_values(kept: KeptRows, names: Sequence[str], fewest: int) -> KeptRows:
     for name in names:
         if not kept.count(column(name).is_not_null()):
             raise InputError(f"the target {quoted(name)} is empty")
     has_gap = pl.any_horizontal(column(name).is_null() for name in names)
     kept = kept.without(has_gap, "with no target" if len(names) == 1 else "with a target missing")
-    if (n_rows := len(kept.positions)) < 2:
+    if (n_rows := len(kept.positions)) < fewest:
         raise InputError(f"only {count_of(n_rows, 'row')} with a value of {listed(names)}")
     return kept
 

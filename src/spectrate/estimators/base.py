@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,18 +17,20 @@ from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend, backend_for
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
-from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
+from spectrate.estimators.acting import Acting
+from spectrate.estimators.fitted import NOT_VALIDATED, Fitted, Headings
 from spectrate.extras import require_extra
 from spectrate.fitting.settings import Settings
 from spectrate.model.feed import FeedWarning
 from spectrate.model.fitted_kernel import KernelsByTarget
 from spectrate.model.importance import Importances
 from spectrate.model.record import Model, Validation
+from spectrate.rows.batch import are_names
 from spectrate.rows.features import is_dask, is_frame, is_lazy
 from spectrate.storage.file import write_record
 
 
-class KernelEstimator(BaseEstimator):  # type: ignore[misc]
+class KernelEstimator(Acting, BaseEstimator):  # type: ignore[misc]
     """Subclasses declare the parameters."""
 
     kernel: Any
@@ -207,10 +208,12 @@ def validation_in(model: Model) -> Validation:
     return model.validation
 
 
-def checked_level(level: Any) -> float:
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise InputError(f"level must lie between 0 and 1, not {level!r}")
-    return float(level)
+def headings_of(X: Any, y: Any) -> Headings | None:
+    """The names of targets that have them: as a series, a frame, or a lazy table's columns."""
+    own = getattr(y, "columns", [None if is_dask(y) else getattr(y, "name", None)])
+    names = y if is_lazy(X) and are_names(y) else own
+    names = (names,) if isinstance(names, str) else tuple(names)
+    return Headings(names) if all(name and isinstance(name, str) for name in names) else None
 
 
 def feature_names(X: Any, model: Model) -> tuple[str, ...] | None:

@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from spectrate.arrays import Matrix, Vector
-from spectrate.errors import InputError
-from spectrate.estimators.base import KernelEstimator, checked_level, feature_names
+from spectrate.errors import InputError, checked_share
+from spectrate.estimators.base import KernelEstimator, feature_names, headings_of
 from spectrate.estimators.fitted import Fitted
 from spectrate.estimators.scoring import score
 from spectrate.fitting.inputs import Inputs, finite_floats, read_inputs, refuse_masked
@@ -99,7 +99,7 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        settings = Settings.of(vars(self) | {"validate": True})
+        settings, headings = Settings.of(vars(self) | {"validate": True}), headings_of(X, y)
         if is_lazy(X):
             labels, inputs = _read_lazily(settings, X, y, sample_weight, groups, time)
         else:
@@ -111,7 +111,9 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
         classes = Classes.calibrate(labels, model.loss, left_out_scores(model))
         classes = classes.weighted(stated, sizes)
         owners, names = np.zeros(len(model.alphas), int), feature_names(X, model)
-        return self._adopt(Fitted(settings, (model,), owners, False, names, classes=classes))
+        return self._adopt(
+            Fitted(settings, (model,), owners, False, names, classes=classes, headings=headings)
+        )
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -151,7 +153,7 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
                [False, False,  True]])
         """
         held = left_out_scores(self._state.models[0])
-        least = self._classes.least_probability(held, checked_level(level))
+        least = self._classes.least_probability(held, checked_share("level", level))
         return self._on_rows(partial(self._state.sets, least, self._backend), X)
 
     @property

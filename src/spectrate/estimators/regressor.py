@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.errors import InputError
-from spectrate.estimators.base import KernelEstimator, checked_level, feature_names, validation_in
+from spectrate.errors import InputError, checked_share
+from spectrate.estimators.base import KernelEstimator, feature_names, headings_of, validation_in
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.estimators.scoring import score
 from spectrate.fitting.inputs import Inputs, finite_floats, read_inputs
@@ -142,7 +142,8 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         models, owners = train_outputs(settings, inputs, self._backend)
         named = is_lazy(X) and are_names(y)
         flat = isinstance(y, str) if named else (y if is_dask(y) else np.asarray(y)).ndim == 1
-        return self._adopt(Fitted(settings, models, owners, flat, feature_names(X, models[0])))
+        names, headings = feature_names(X, models[0]), headings_of(X, y)
+        return self._adopt(Fitted(settings, models, owners, flat, names, headings=headings))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions. The arguments take every form that they take in `fit`."""
@@ -191,7 +192,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         >>> print(f"{((low < y[200:]) & (y[200:] < high)).mean():.1f}")
         0.9
         """
-        level = checked_level(level)
+        level = checked_share("level", level)
         bounded = self._on_rows(partial(self._with_intervals().bounded, level, self._backend), X)
         return bounded[:, 1], bounded[:, 2]
 

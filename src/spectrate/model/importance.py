@@ -11,7 +11,7 @@ from spectrate.model.record import Model
 
 
 @dataclass(frozen=True)
-class Effort:
+class Pairing:
     first_rows: int = 256  # Enough to tell the features that matter from those that do not,
     first_operations: float = 4e10  # unless so many would take more than this.
     error: float = 0.004  # A share that is known less well than this gets more rows,
@@ -20,7 +20,7 @@ class Effort:
     batches: int = 32  # Errors come from the spread between so many batches of rows.
 
 
-EFFORT = Effort()
+PAIRING = Pairing()
 
 
 def total_effects(model: Model, backend: Backend) -> Matrix:
@@ -52,10 +52,10 @@ class Importances:
         rows, first = model.probe, _first_look(model, backend)
         size = first.shape[1]
         tally = _Tally(len(rows), [[(_pairs(len(rows), size, 0), each)] for each in first])
-        affordable = EFFORT.further_operations / model.expansion.work
-        for turn in range(1, EFFORT.most_pairs // size if len(rows) > 1 else 0):
+        affordable = PAIRING.further_operations / model.expansion.work
+        for turn in range(1, PAIRING.most_pairs // size if len(rows) > 1 else 0):
             if turn & (turn - 1) == 0:  # Each time that the rows have doubled.
-                unsure = np.flatnonzero(cls._of(tally).errors.max(axis=1) > EFFORT.error)
+                unsure = np.flatnonzero(cls._of(tally).errors.max(axis=1) > PAIRING.error)
             affordable -= size * (len(unsure) + 1)
             if not len(unsure) or affordable < 0:
                 break
@@ -82,10 +82,10 @@ class _Tally:
     def of(self, feature: int) -> tuple[Matrix, Matrix]:
         """The effect, and how far each of a few batches of rows sways it."""
         pairs, changes = map(np.concatenate, zip(*self.looks[feature], strict=True))
-        effect, sways = changes.mean(axis=0), np.zeros((EFFORT.batches, changes.shape[1]))
-        run = max(min(self.n_rows, EFFORT.first_rows) // EFFORT.batches, 1)
+        effect, sways = changes.mean(axis=0), np.zeros((PAIRING.batches, changes.shape[1]))
+        run = max(min(self.n_rows, PAIRING.first_rows) // PAIRING.batches, 1)
         # A pair counts for the batches of both its rows, but once if that is the same batch.
-        own, other = (pairs // run % EFFORT.batches).T
+        own, other = (pairs // run % PAIRING.batches).T
         np.add.at(sways, own, changes - effect)
         np.add.at(sways, other[own != other], (changes - effect)[own != other])
         return effect, sways / len(changes)
@@ -93,8 +93,8 @@ class _Tally:
 
 def _first_look(model: Model, backend: Backend) -> Matrix:
     n_features, n_rows = model.kernel.n_features, len(model.probe)
-    affordable = int(EFFORT.first_operations / (n_features * model.expansion.work))
-    size = min(max(affordable, 16), EFFORT.first_rows, n_rows)
+    affordable = int(PAIRING.first_operations / (n_features * model.expansion.work))
+    size = min(max(affordable, 16), PAIRING.first_rows, n_rows)
     return _changes(model, _pairs(n_rows, size, 0), np.arange(n_features), backend)
 
 

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
+from spectrate.arrays import Indices
 from spectrate.atomic import replacing
 from spectrate.errors import InputError
 from spectrate.reading.damage import refusing_damage
+from spectrate.reading.margins import ROW
 from spectrate.reading.names import column
 from spectrate.reading.table import Table
 
 _PARQUET = (".parquet", ".pq")
-_UNWRITABLE = (".xlsx", ".xls", ".xlsm", ".ods", ".npz", ".npy", ".gz", ".zip", ".json")
+_UNWRITABLE = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".gz", ".zip", ".json")
+_SHEET = 2**20 - 1, 2**14
 _FORMULA = r"^([\t\r]|\s*[=+@-].)"
 _NUMBER = r"^\s*[-+][$€£¥₹]?[0-9.,][0-9.,'’\s]*([eE][-+]?[0-9]+)?%?$"
 # Longer integers and leading zeros are codes, which a float would alter.
@@ -23,7 +26,25 @@ _SAFE_AS_FLOAT = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
 def check_output_name(path: str) -> None:
     if (suffix := Path(path).suffix.lower()) in _UNWRITABLE:
-        raise InputError(f"cannot write {suffix} files: end the name in .csv, .tsv or .parquet")
+        raise InputError(
+            f"cannot write {suffix} files: end the name in .csv, .tsv, .xlsx or .parquet"
+        )
+
+
+def check_room(path: str, n_rows: int, n_columns: int) -> None:
+    """Refuse, before it is computed, a table that its format cannot hold."""
+    if Path(path).suffix.lower() != ".xlsx":
+        return
+    for count, most, what in (n_rows, _SHEET[0], "rows"), (n_columns, _SHEET[1], "columns"):
+        if count > most:
+            raise InputError(
+                f"a worksheet holds {most:,} {what}, not {count:,}: write .csv or .parquet"
+            )
+
+
+def keeps_every_digit(path: str) -> bool:
+    """Whether the format is one that programs read, and not people."""
+    return Path(path).suffix.lower() in _PARQUET
 
 
 def write_table(
@@ -33,23 +54,51 @@ def write_table(
     leave_out: Collection[str],
     parsed: pl.LazyFrame,
     added: pl.DataFrame,
+    positions: Indices | None = None,
 ) -> None:
     """Write the table's cells and the `added` columns. "-" is CSV on standard output.
 
-    CSV gets the cells as they were spelt. Parquet gets values, taken from `parsed` if it has them.
+    CSV gets the cells as they were spelt. Parquet and Excel get values, taken from `parsed` if it
+    has them. With `positions`, only those rows are written, in that order.
     """
     suffix = Path(path).suffix.lower()
     names = [name for name in table.names if name not in leave_out]
-    as_values = suffix in _PARQUET and table.layout is not None
-    cells = _values(table, names, parsed) if as_values else table.cells.select(map(column, names))
-    cells = cells.rename({name: _aside(name, names) for name in added.columns if name in names})
-    rows = pl.concat([cells, added.lazy()], how="horizontal")
+    spelt = values = table.cells.select(map(column, names))
+    if suffix in (*_PARQUET, ".xlsx") and table.layout is not None:
+        values = _values(
+            table, names, _without_units(table, parsed) if suffix == ".xlsx" else parsed
+        )
+
+    def finished(cells: pl.LazyFrame) -> pl.LazyFrame:
+        cells = cells if positions is None else _at(cells, positions)
+        cells = cells.rename({name: _aside(name, names) for name in added.columns if name in names})
+        return pl.concat([cells, added.lazy()], how="horizontal")
+
+    check_room(path, len(added), len(names) + added.width)
     output = nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
     with refusing_damage(f"cannot write {path}"), output as file:
         if suffix in _PARQUET:
-            rows.sink_parquet(file)
+            finished(values).sink_parquet(file)
+        elif suffix == ".xlsx":
+            from spectrate.reading.workbook import write_workbook  # Slow to import.
+
+            write_workbook(file, finished(values), finished(spelt))
         else:
-            _for_spreadsheets(rows).sink_csv(file, separator="\t" if suffix == ".tsv" else ",")
+            separator = "\t" if suffix == ".tsv" else ","
+            _for_spreadsheets(finished(spelt)).sink_csv(file, separator=separator)
+
+
+def _without_units(table: Table, parsed: pl.LazyFrame) -> pl.LazyFrame:
+    """In a sheet, a bare number would be all that is left of 5% or 5 kg."""
+    units = {name for name, spelling in table.spellings.items() if spelling.unit}
+    return parsed.select(column(name) for name in parsed.collect_schema() if name not in units)
+
+
+def _at(rows: pl.LazyFrame, positions: Indices) -> pl.LazyFrame:
+    """In one pass, which holds no other rows."""
+    is_wanted = pl.col(ROW).cast(pl.Int64).is_in(pl.Series(positions, dtype=pl.Int64).implode())
+    found = rows.with_row_index(ROW).filter(is_wanted).drop(ROW).collect(engine="streaming")
+    return found[positions.argsort().argsort()].lazy()
 
 
 def _aside(name: str, taken: Collection[str]) -> str:

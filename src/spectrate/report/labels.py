@@ -27,6 +27,6 @@ def amount(value: float, signed: bool = False) -> str:
 
 def percent(share: float, signed: bool = False) -> str:
     """With a decimal where the distance from none, or from all, would be lost without it."""
-    distance = min(abs(share), abs(1 - share))
+    distance = abs(share) if signed or share > 1 else min(abs(share), 1 - share)
     decimals = min(max(1 - math.floor(math.log10(100 * distance)), 0), 4) if distance > 1e-9 else 0
     return f"{share:{'+' * signed}z,.{decimals}%}"

@@ -1,0 +1,1 @@
+"""Explanations beside exact ones and `shap`, and chosen rows beside random ones."""
