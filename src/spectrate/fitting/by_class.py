@@ -12,6 +12,7 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.fitting.solving import Solved, Solving
 from spectrate.fitting.under_loss import UnderLoss, at_one_alpha
+from spectrate.learning.classes import are_few_classes
 from spectrate.losses import LOGISTIC, SQUARED
 from spectrate.model.classes import Classes
 from spectrate.model.predictor import Expansion
@@ -68,7 +69,9 @@ class ByClass:
         """With one α, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
         problem = at_one_alpha(self.problem)
-        alphas = np.full(sample.Y.shape[1], solving.common_alpha(problem))
+        # The α that came with the kernel is for least squares only where the classes are many.
+        guide = replace(solving, learned=None) if are_few_classes(sample) else solving
+        alphas = np.full(sample.Y.shape[1], guide.common_alpha(problem))
         solving = replace(solving, rng=np.random.default_rng(self.seed))
         plan, solver = solving.solver_for(problem, alphas)
         return solving.answers(plan, solver, alphas)

@@ -1,6 +1,6 @@
 """From the settings to a kernel: used as stated, picked from a few, or learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from spectrate.kernels.families import Lookup
 from spectrate.kernels.profiles import PROFILES, Profile
 from spectrate.kernels.stated import NAMED, Shape, stated_kernel
 from spectrate.learning.choice import Learned, learn_kernel
+from spectrate.learning.classes import are_few_classes, learn_for_classes
 from spectrate.learning.comparison import Conditions, best_stated, centre_of, trial_length_scales
 from spectrate.rows.sample import Sample
 
@@ -39,14 +40,23 @@ def choose_kernel(
     if shape is not None and not settings.chooses_kernel:
         return _as_stated(shape, 1.0 if scale is None else scale, sample, n_labels)
     if scale is None and (shape is None or isinstance(shape, Profile)):
-        learned = learn_kernel(sample, n_labels, shape, conditions, rng)
+        if settings.classifies and are_few_classes(sample):
+            learned = learn_for_classes(sample, n_labels, shape, conditions, rng)
+        else:
+            learned = learn_kernel(stand_in(settings, sample), n_labels, shape, conditions, rng)
         return Choice(learned.best.kernel, learned.best.length_scale, learned)
     if scale is None:
         assert shape is not None
         shapes, scales = [shape], trial_length_scales(sample, n_labels)
     else:
         shapes, scales = list(PROFILES.values()), [scale]
+    sample = stand_in(settings, sample)
     return Choice(*best_stated(shapes, scales, sample, n_labels, conditions, rng))
+
+
+def stand_in(settings: Settings, sample: Sample) -> Sample:
+    """The rows, with targets whose least-squares fit wants the same kernel as theirs."""
+    return replace(sample, Y=settings.target_loss.stand_in(sample.Y, sample.mean(sample.Y)))
 
 
 def _as_stated(shape: Shape, scale: float | Matrix, sample: Sample, n_labels: int) -> Choice:

@@ -10,7 +10,7 @@ from spectrate.arrays import Matrix
 from spectrate.backends import Backend
 from spectrate.fitting.by_class import ByClass
 from spectrate.fitting.inputs import Inputs
-from spectrate.fitting.kernel_choice import choose_kernel
+from spectrate.fitting.kernel_choice import choose_kernel, stand_in
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
@@ -52,8 +52,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     # Under another loss, a stated α says nothing of the stand-in's noise.
     alphas = settings.alphas(problem.n_targets) if loss is SQUARED else None
     conditions = Conditions(settings.fit_intercept, alphas, backend, memory)
-    stand_in = replace(sample, Y=loss.stand_in(sample.Y, sample.mean(sample.Y)))
-    choice = choose_kernel(settings, inputs, stand_in, conditions, rng)
+    choice = choose_kernel(settings, inputs, sample, conditions, rng)
     kernel, learned = choice.kernel, choice.learned
 
     # The intercept would absorb the mean anyway; taking it out first saves its digits.
@@ -74,7 +73,8 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         if learned is not None and loss is SQUARED:
             residuals = learned.honest(judged, residuals, isinstance(solved.plan, DirectPlan))
         elif learned is not None:
-            residuals = honest_residuals(solved.loss, honest, learned, conditions, stand_in)
+            taught = stand_in(settings, sample)
+            residuals = honest_residuals(solved.loss, honest, learned, conditions, taught)
         assert judged.origins is not None
         as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
         honest = LeftOut(as_given, residuals, honest.variances)

@@ -1,0 +1,106 @@
+"""Learning a kernel for classes, under the logistic loss.
+
+Least squares takes a class's pure regions, which have no noise, for signs of an exact function,
+and bends the kernel to them. The logistic likelihood heeds the boundaries alone.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spectrate.kernels.profiles import LINEAR, PROFILES, Profile
+from spectrate.learning.candidate import Candidate, Estimate
+from spectrate.learning.choice import Learned
+from spectrate.learning.comparison import Conditions
+from spectrate.learning.descent import Blocks, Descent
+from spectrate.learning.family import Family
+from spectrate.learning.fine import missing_term, with_term
+from spectrate.learning.ladder import Ladder, _mixed
+from spectrate.learning.laplace import Laplace
+from spectrate.learning.priors import NOISY, Prior
+from spectrate.rows.sample import Sample
+from spectrate.threads import single_threaded_blas
+
+# A label tells less than a number does, so the columns and the terms are held closer together.
+LABELLED = replace(
+    NOISY,
+    noise=Prior(3.0, -3.5),
+    variance=Prior(1.0, pace=0.5),
+    column_scales=Prior(0.7, pace=0.6),
+    column_warps=Prior(0.8, pace=0.36),
+    mixing=Prior(0.2, pace=0.04),
+    second_variance=0.0,
+    second_scale=0.0,
+    least_noise=1e-4,
+)
+
+
+@dataclass(frozen=True)
+class ClassEffort:
+    """The work for a table of the ladder's usual size. Larger blocks gained nothing."""
+
+    most_classes: int = 64  # With more, a block has too few rows of any one to learn from it alone.
+    rows: tuple[int, int] = (300, 520)  # Of a block, at first and at last.
+    near: tuple[float, float] = (0.9, 0.3)
+    rounds: float = 2  # At full pace, after which fine structure is looked for,
+    steps: float = 36  # and then ever slower.
+    growth: float = 0.25  # The power of the table's size by which all three grow.
+    entries_per_row: float = 0.1  # The most that a full metric may have.
+    majority: int = 4  # The commonest class is thinned to this many times the rest,
+    least_majority: int = 1500  # but no further than this, so that blocks hold the rare rows.
+
+
+CLASS_EFFORT = ClassEffort()
+
+
+def are_few_classes(sample: Sample) -> bool:
+    return bool(sample.Y.shape[1] <= CLASS_EFFORT.most_classes)
+
+
+def learn_for_classes(
+    sample: Sample,
+    n_labels: int,
+    profile: Profile | None,
+    conditions: Conditions,
+    rng: np.random.Generator,
+) -> Learned:
+    """Learn from indicators, in all but the held rows."""
+    rows = _thinned(sample[~sample.is_held], rng)
+    with single_threaded_blas():  # The matrices are too small to share out.
+        return Learned(_ClassLadder(rows, n_labels, profile, conditions, rng).best())
+
+
+def _thinned(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Dropping a class's rows at random changes its odds by a constant, and so not the kernel."""
+    Y = np.hstack([1 - sample.Y, sample.Y]) if sample.Y.shape[1] == 1 else sample.Y
+    is_common = Y[:, Y.sum(axis=0).argmax()] > 0
+    room = max(CLASS_EFFORT.majority * int(np.sum(~is_common)), CLASS_EFFORT.least_majority)
+    dropped = rng.permutation(np.flatnonzero(is_common))[room:]
+    return sample[np.delete(np.arange(len(sample)), dropped)]
+
+
+@dataclass(frozen=True)
+class _ClassLadder(Ladder):
+    """It has one rung. Held rows are too few to choose by, and the priors do that instead."""
+
+    def best(self) -> Candidate:
+        effort, likelihood = (
+            CLASS_EFFORT,
+            Laplace(self.conditions.intercept, self.conditions.backend),
+        )
+        growth = self._size**effort.growth
+        first, last = (max(growth, 1) ** 0.5 * rows for rows in effort.rows)
+        start = _mixed(Estimate.central(self._class_family), effort.entries_per_row)
+        descent, blocks = Descent(start, likelihood, self.rng), Blocks(first, effort.near)
+        descent.climb(blocks, int(effort.rounds * growth + 0.5))
+        if not self.profile and (grid := missing_term(descent.estimate, reversed(descent.recent))):
+            descent = Descent(with_term(descent.estimate, grid), likelihood, self.rng)
+        descent.settle(blocks, last, round(effort.steps * growth))
+        return descent.estimate.candidate()
+
+    @cached_property
+    def _class_family(self) -> Family:
+        rows = self._rows
+        rows = replace(rows, sample=replace(rows.sample, Y=self.sample.Y[self._pooled]))
+        return self._family((PROFILES["laplacian"], None, LINEAR), rows, LABELLED)

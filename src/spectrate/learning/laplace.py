@@ -1,0 +1,131 @@
+"""The marginal likelihood of 0/1 targets on one block of rows, by Laplace's approximation.
+
+The scores have the prior covariance K/α, and the family's noise stands for α. The gradient allows
+for the mode moving with the kernel (Rasmussen and Williams, Gaussian Processes for Machine
+Learning, 2006, §5.5.1).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.backends.jitter import factorise
+from spectrate.kernels.families import place
+from spectrate.learning.family import TrialKernel
+from spectrate.learning.likelihood import Block, BlockFit, Likelihood, _add_diagonal
+from spectrate.learning.rows import observations
+from spectrate.losses import LOGISTIC
+
+
+@dataclass(frozen=True)
+class ModeSearch:
+    classes: int = (
+        2  # Of a block. Each costs several factorisations, and the next block has others.
+    )
+    most_steps: int = 12
+    least_gain: float = 0.05  # Nats. The block's own randomness is far larger.
+    shares: tuple[float, ...] = (1, 0.5, 0.25, 0.1, 0.01)  # Of a step, until one is downhill.
+    least_curvature: float = 1e-6  # So that a row's ridge stays within float32's reach.
+
+
+MODE = ModeSearch()
+
+
+@dataclass(frozen=True)
+class _Mode:
+    """`factor` is that of A = K + diag(ridges), at the last step. `ones` is A⁻¹1."""
+
+    objective: float
+    means: Vector
+    coefficients: Vector
+    ridges: Vector
+    factor: Matrix
+    ones: Vector
+
+
+@dataclass(frozen=True)
+class Laplace(Likelihood):
+    """The rows' targets are indicators as they are, and each class is taken against the rest."""
+
+    def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
+        family, parameters = kernel.family, kernel.parameters
+        sample, shapes = family.rows.sample[block.rows], family.rows.shapes.take(block.rows, axis=1)
+        points, count = place(shapes, sample.X, kernel.maps), observations(sample)
+        lower, shared = self.backend.gram(kernel.terms, points), None
+        if sample.groups is not None:
+            shared = np.exp(parameters["group"]) * np.tril(sample.groups[:, None] == sample.groups)
+            lower += shared
+        # The weights have a mean of 1 a row, and a likelihood wants 1 an observation.
+        multiple = observations(family.rows.sample) / len(family.rows)
+        alpha = multiple * (np.exp(parameters["noise"].item()) + family.priors.least_noise)
+        weights, classes = multiple * sample.weights.astype(float), _classes(sample.Y, block)
+        loss, by_matrix = 0.0, np.zeros_like(lower)
+        for y in sample.Y[:, classes].T.astype(float):
+            mode = self._mode(lower, y, weights, alpha)
+            loss += self._to_gradient(mode, alpha) / len(classes)
+            by_matrix += mode.factor / len(classes)
+        by_diagonal = np.diag(by_matrix).astype(float) / 2
+        by_points, by_cubic = self.backend.gradient(kernel.terms, points, by_matrix)
+        _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
+        gradient = kernel.pull_back(shapes, by_points, by_cubic)
+        # Only K/α matters, so raising α is the same as lowering all of K.
+        gradient["noise"][:] = by_diagonal @ np.diag(lower) - (by_matrix * lower).sum()
+        if shared is not None:
+            gradient["group"][:] = (by_matrix * shared).sum() - by_diagonal @ np.diag(shared)
+        # A likelihood in nats needs no weighing of one block against another.
+        residuals = np.ones((len(sample), 1))
+        mean_gradient = family.flat(gradient) / count
+        return BlockFit(block.rows, count, loss / count, mean_gradient, by_matrix, residuals)
+
+    def _mode(self, lower: Matrix, y: Vector, weights: Vector, alpha: float) -> _Mode:
+        """By Newton's method, on a kernel matrix that is kept."""
+        start = LOGISTIC.link(np.array([weights @ y / weights.sum()])) if self.intercept else 0.0
+        scores, coefficients, objective = start + np.zeros(len(y)), np.zeros(len(y)), np.inf
+        for _ in range(MODE.most_steps):
+            means = LOGISTIC.mean(scores)
+            curvatures = np.maximum(LOGISTIC.curvature(means), MODE.least_curvature)
+            targets, ridges = scores + (y - means) / curvatures, alpha / (weights * curvatures)
+            factor, _ = factorise(lambda: lower.copy(order="F"), ridges, self.backend)
+            right = np.column_stack([targets, np.ones(len(y))])
+            solved, ones = self.backend.solve_with_factor(factor, right).astype(float).T
+            solved -= ones * (solved.sum() / ones.sum() if self.intercept else 0)
+            move, turn, before = (
+                targets - ridges * solved - scores,
+                solved - coefficients,
+                objective,
+            )
+            for share in MODE.shares:
+                moved, turned = scores + share * move, coefficients + share * turn
+                objective = (
+                    float(weights @ LOGISTIC.deviance(y, moved) + alpha * turned @ moved) / 2
+                )
+                if objective <= before:
+                    break
+            scores, coefficients = moved, turned
+            if before - objective < MODE.least_gain:
+                break
+        return _Mode(objective, means, coefficients, ridges, factor, ones)
+
+    def _to_gradient(self, mode: _Mode, alpha: float) -> float:
+        """Overwrite the factor with twice the gradient by K. Returns the loss."""
+        matrix, ridges, coefficients = mode.factor, mode.ridges, mode.coefficients
+        volume = np.log(np.diag(matrix) ** 2 / ridges).sum()
+        unit = mode.ones / np.sqrt(mode.ones.sum()) if self.intercept else 0 * mode.ones
+        volume += np.log(alpha * mode.ones.sum()) if self.intercept else 0
+        self.backend.invert_from_factor(matrix)
+        self.backend.add_gram(matrix, unit[:, None], -1.0)
+        leverages = 1 - ridges * np.diag(matrix)
+        pulls = (ridges * leverages * (0.5 - mode.means)).astype(matrix.dtype)
+        drift = matrix @ pulls + matrix.T @ pulls - np.diag(matrix) * pulls
+        half = np.outer(drift - alpha * coefficients / 2, coefficients).astype(matrix.dtype)
+        matrix += np.tril(half + half.T)
+        return mode.objective + float(volume) / 2
+
+
+def _classes(Y: Matrix, block: Block) -> Indices:
+    """A few of the classes that vary in the block, drawn in proportion to how much they do."""
+    variances = Y.var(axis=0)
+    varying = np.flatnonzero(variances > 0)
+    delays = np.random.default_rng(block.targets).exponential(size=len(varying))
+    return varying[np.argsort(delays / variances[varying])[: MODE.classes]]
