@@ -49,3 +49,14 @@ def table(n=240, noise=NOISE, features=3, seed=0):
 
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
+
+
+def penalised_fit(K, y, mean, slope, alpha, weights):
+    """Coefficients and intercept at which α·c = w·(y - mean(Kc + b)) and Σc = 0."""
+    scores = np.zeros(len(y))
+    for _ in range(60):
+        curvature = slope(mean(scores))
+        targets = scores + (y - mean(scores)) / curvature
+        c, b = ridge(K, targets[:, None], alpha, weights * curvature)
+        scores += np.clip(K @ c[:, 0] + b - scores, -1, 1)
+    return c[:, 0], b

@@ -17,7 +17,7 @@ import spectrate as sr
 ESTIMATORS = [sr.AutoKernelRidge(), sr.AutoKernelRidgeClassifier()]
 
 
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks([*ESTIMATORS, sr.AutoKernelRidge("matern32", 3.0, loss="poisson")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

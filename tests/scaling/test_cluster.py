@@ -215,6 +215,13 @@ def test_a_classifier(client):
     assert np.mean(predicted == labels) > 0.9
 
 
+def test_counts_are_fitted_where_they_lie(client):
+    counts = np.random.default_rng(1).poisson(np.exp(y / 2))
+    model = stated(loss="poisson").fit(spread(X), spread(counts))
+    assert model.predict(X).sum() == pytest.approx(counts.sum(), rel=0.005)
+    assert np.corrcoef(np.log(model.predict(X)), y)[0, 1] > 0.9
+
+
 def test_centres_travel_once_and_only_a_sample_of_rows_comes_back(client, monkeypatch):
     sent, taken, share, encode = [], [], Cluster.share, streaming.Inputs
     monkeypatch.setattr(Cluster, "share", lambda c, value: sent.append(value) or share(c, value))

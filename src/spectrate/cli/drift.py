@@ -44,7 +44,7 @@ def drift_of(
     date = next((name for name, kind in table.kinds.items() if kind == "date"), None)
     if date is None or table.time_name is not None or table.n_rows < _FEWEST_ROWS:
         return None
-    settings = Settings.of(estimator.get_params() | {"validate": True})
+    settings = Settings.of(estimator.get_params() | {"validate": True}, table.classifies)
     tame = table.rows.with_row_index(_PLACE).filter(~pl.col(_PLACE).is_in(list(wild_rows)))
     most = rows_in_memory(settings.memory, len(table.kinds), None)
     rows = sampled(tame, table.n_rows - len(wild_rows), most).filter(column(date).is_not_null())

@@ -51,9 +51,11 @@ class KernelEstimator(Acting, BaseEstimator):  # type: ignore[misc]
     def kernel_(self) -> Any:
         """The kernel with its preprocessing: `kernel_(X, Z)` is its matrix between two tables."""
         fitted = self._state
+        if not fitted.kernel.kernel.has_features:
+            return "precomputed"
         if len(fitted.models) > 1:
             return KernelsByTarget(tuple(model.kernel for model in fitted.models), fitted.owners)
-        return fitted.kernel if fitted.kernel.kernel.has_features else "precomputed"
+        return fitted.kernel
 
     @property
     def length_scale_(self) -> float | Matrix | None:

@@ -99,7 +99,8 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        settings, headings = Settings.of(vars(self) | {"validate": True}), headings_of(X, y)
+        settings = Settings.of(vars(self) | {"validate": True}, classifies=True)
+        headings = headings_of(X, y)
         if is_lazy(X):
             labels, inputs = _read_lazily(settings, X, y, sample_weight, groups, time)
         else:
@@ -107,8 +108,11 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
             inputs = read_inputs(settings, X, _indicators(labels, y), sample_weight, groups, time)
         sizes = _sizes(labels, inputs.sample)
         stated = _stated_weights(self.class_weight, labels)
-        model = train(settings, inputs, self._backend).model
-        classes = Classes.calibrate(labels, model.loss, left_out_scores(model))
+        training = train(settings, inputs, self._backend)
+        # The latest rows judge the probabilities, and so may have no part in them.
+        model = training.model
+        own = replace(model, validation=training.timeless or model.validation)
+        classes = Classes.calibrate(labels, model.loss, left_out_scores(own))
         classes = classes.weighted(stated, sizes)
         owners, names = np.zeros(len(model.alphas), int), feature_names(X, model)
         return self._adopt(

@@ -12,7 +12,7 @@ import numpy as np
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.fitting.solving import Solved, Solving
 from spectrate.fitting.under_loss import UnderLoss, at_one_alpha
-from spectrate.learning.classes import are_few_classes
+from spectrate.learning.classes import CLASS_EFFORT, are_few_classes
 from spectrate.losses import LOGISTIC, SQUARED
 from spectrate.model.classes import Classes
 from spectrate.model.predictor import Expansion
@@ -25,7 +25,7 @@ from spectrate.solvers.sizing import GROWTH
 @dataclass(frozen=True)
 class Budget:
     # Each class costs several solves, so with more classes than this least squares stands.
-    most_direct: int = 64
+    most_direct: int = CLASS_EFFORT.most_classes
     most_large: int = 10
     whole_fits: float = 3.0  # The direct solves of all classes cost about as much as this many.
     fewest_rows: int = 500  # A solve on fewer saves nothing.
@@ -53,13 +53,14 @@ class ByClass:
         is_local = isinstance(plain.plan, SizedPlan) and not plain.plan.n_centres
         if stated == SQUARED.name or (stated is None and (is_dear or is_local)):
             return plain
-        (guesses, plain_loss), alphas = _calibrated(plain), self._alphas().tolist()
-        if is_direct:
-            parts = list(map(partial(self._on_hard_rows, guesses), range(len(alphas)), alphas))
-        else:
-            like = _without_neighbours(plain.plan)
-            ones = [replace(self._one(column), like=like) for column in range(len(alphas))]
-            parts = list(map(UnderLoss.at, ones, alphas))
+        (guesses, plain_loss), like = _calibrated(plain), _without_neighbours(plain.plan)
+        ones = partial(self._one, like)
+        parts = [
+            _on_hard_rows(ones(column), guesses, column, alpha)
+            if is_direct
+            else ones(column).at(alpha)
+            for column, alpha in enumerate(self._alphas(like).tolist())
+        ]
         logistic = _joined(parts, plain)
         if stated is None and plain_loss < (1 - BUDGET.margin) * _calibrated(logistic)[1]:
             return plain
@@ -76,35 +77,35 @@ class ByClass:
         plan, solver = solving.solver_for(problem, alphas)
         return solving.answers(plan, solver, alphas)
 
-    def _alphas(self) -> Vector:
+    def _alphas(self, like: Plan) -> Vector:
         sample, n_classes = self.solving.sample, self.problem.n_targets
         if (stated := self.solving.settings.alphas(n_classes)) is not None:
             return stated
         commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: BUDGET.probes]
-        logs = [np.log(self._one(column).pilot_alpha()) for column in commonest.tolist()]
+        logs = [np.log(self._one(like, column).pilot_alpha()) for column in commonest.tolist()]
         return np.full(n_classes, np.exp(np.mean(logs)))
 
-    def _one(self, column: int) -> UnderLoss:
-        solving, only = self.solving, partial(_only, column)
+    def _one(self, like: Plan, column: int) -> UnderLoss:
+        solving, only = self.solving, partial(Sample.with_targets, targets=np.array([column]))
         rows = solving.rows and solving.rows.mapped(only)
         solving = replace(solving, sample=only(solving.sample), rows=rows)
-        return UnderLoss(LOGISTIC, solving, self.problem, self.seed)
+        return UnderLoss(LOGISTIC, solving, self.problem, self.seed, like)
 
-    def _on_hard_rows(self, guesses: Matrix, column: int, alpha: float) -> Solved:
-        """A class's fit to its own rows and to those that might be taken for them."""
-        one, chances = self._one(column), guesses[:, [column]]
-        whole, system = one.solving.sample, one.solving.system
-        size = len(whole) * np.sqrt(BUDGET.whole_fits / self.problem.n_targets)
-        kept, multiples = _hard_rows(whole, chances[:, 0], max(size, BUDGET.fewest_rows))
-        sample = replace(whole[kept], weights=multiples * whole.weights[kept])
-        one = replace(one, solving=replace(one.solving, sample=sample))
-        solved = one.at(alpha, LOGISTIC.link(chances[kept]))
-        assert solved.left_out is not None
-        residuals, is_out = np.empty(whole.Y.shape), ~np.isin(np.arange(len(whole)), kept)
-        residuals[kept] = solved.left_out.residuals
-        scores = solved.solution.expansion(system.kernel, whole.X[is_out], system.backend)
-        residuals[is_out] = whole.Y[is_out] - LOGISTIC.mean(scores)
-        return replace(solved, left_out=replace(solved.left_out, residuals=residuals))
+
+def _on_hard_rows(one: UnderLoss, guesses: Matrix, column: int, alpha: float) -> Solved:
+    """A class's fit to its own rows and to those that might be taken for them."""
+    whole, system, chances = one.solving.sample, one.solving.system, guesses[:, [column]]
+    size = len(whole) * np.sqrt(BUDGET.whole_fits / guesses.shape[1])
+    kept, multiples = _hard_rows(whole, chances[:, 0], max(size, BUDGET.fewest_rows))
+    sample = replace(whole[kept], weights=multiples * whole.weights[kept])
+    one = replace(one, solving=replace(one.solving, sample=sample))
+    solved = one.at(alpha, LOGISTIC.link(chances[kept]))
+    assert solved.left_out is not None
+    residuals, is_out = np.empty(whole.Y.shape), ~np.isin(np.arange(len(whole)), kept)
+    residuals[kept] = solved.left_out.residuals
+    scores = solved.solution.expansion(system.kernel, whole.X[is_out], system.backend)
+    residuals[is_out] = whole.Y[is_out] - LOGISTIC.mean(scores)
+    return replace(solved, left_out=replace(solved.left_out, residuals=residuals))
 
 
 def _without_neighbours(plan: Plan) -> Plan:
@@ -113,10 +114,6 @@ def _without_neighbours(plan: Plan) -> Plan:
         return plan
     count = plan.n_centres or GROWTH.first_centres[1]
     return SizedPlan(f"{count:,} centres for each class, sized on held-out rows", count, 0)
-
-
-def _only(column: int, rows: Sample) -> Sample:
-    return replace(rows, Y=rows.Y[:, [column]])
 
 
 def _hard_rows(sample: Sample, chances: Vector, size: float) -> tuple[Indices, Vector]:

@@ -19,7 +19,7 @@ from spectrate.learning.comparison import Conditions
 from spectrate.losses import SQUARED
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges
-from spectrate.model.record import Model
+from spectrate.model.record import Model, Validation
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
@@ -34,6 +34,7 @@ class Training:
 
     If it was validated, `left_out` is the solver's own, under a kernel that may have learned from
     those rows. `honest` has them as encoded features, with the residuals that new rows would have.
+    Where the model's validation is of later rows, `timeless` is the one that it would have had.
     """
 
     model: Model
@@ -41,6 +42,7 @@ class Training:
     sample: Sample
     left_out: LeftOut | None
     honest: LeftOut | None
+    timeless: Validation | None = None
 
 
 def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
@@ -113,7 +115,8 @@ def _solve(solving: Solving, problem: Problem) -> Solved:
     if settings.target_loss is SQUARED:
         return solving.run(problem)
     seed = int(solving.rng.integers(2**62))
-    if problem.n_targets == 1 and settings.loss != SQUARED.name:
+    is_by_class = problem.n_targets > 1 or settings.loss == SQUARED.name
+    if not (settings.target_loss.is_for_classes and is_by_class):
         return UnderLoss(settings.target_loss, solving, problem, seed).run()
     validating = replace(solving, settings=replace(settings, validate=True))
     return ByClass(validating, replace(problem, tuning=True), seed).run()

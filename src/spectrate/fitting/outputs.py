@@ -10,10 +10,10 @@ from spectrate.arrays import Indices, Vector
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
-from spectrate.fitting.loss_choice import limited, loss_names
+from spectrate.fitting.loss_choice import loss_names
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
-from spectrate.losses import SQUARED
+from spectrate.losses import POISSON, SQUARED
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.model.record import Model
 from spectrate.rows.copies import merge_copies
@@ -38,10 +38,10 @@ def train_outputs(
     n_targets, stated = inputs.sample.Y.shape[1], settings.kernel
     if isinstance(stated, KernelsByTarget) and len(stated) != n_targets:
         raise InputError(f"the kernels are for {len(stated)} targets, but y has {n_targets}")
+    if settings.loss == POISSON.name and not inputs.sample.Y.any(axis=0).all():
+        raise InputError("the poisson loss needs a target that is not zero in every row")
     names = np.array(loss_names(settings, inputs.sample))
-    fits = {
-        name: _Fits(replace(settings, loss=name), inputs, backend) for name in set(names.tolist())
-    }
+    fits = {name: _Fits(replace(settings, loss=name), inputs, backend) for name in names.tolist()}
     # Under any other loss, each target weighs the rows in its own way.
     sets = list(np.flatnonzero(names != SQUARED.name)[:, None])
     if SQUARED.name in fits:
@@ -50,8 +50,7 @@ def train_outputs(
     models, owners = [], np.empty(n_targets, int)
     for index, targets in enumerate(sets):
         kernel = stated[targets[0]] if isinstance(stated, KernelsByTarget) else None
-        model = fits[names[targets[0]]].model(targets, kernel)
-        models.append(limited(model, settings, _only(targets, inputs.sample)))
+        models.append(fits[names[targets[0]]].model(targets, kernel))
         owners[targets] = index
     return tuple(models), owners
 
@@ -113,7 +112,7 @@ class _Fits:
         return [targets]
 
     def _train(self, settings: Settings, targets: Indices) -> Model:
-        inputs, select = self.inputs, partial(_only, targets)
+        inputs, select = self.inputs, partial(Sample.with_targets, targets=targets)
         if len(targets) == inputs.sample.Y.shape[1]:
             return train(settings, inputs, self.backend).model
         alphas = settings.alphas(inputs.sample.Y.shape[1])
@@ -121,10 +120,6 @@ class _Fits:
         rows = inputs.rows and inputs.rows.mapped(select)
         inputs = replace(inputs, sample=select(inputs.sample), rows=rows)
         return train(settings, inputs, self.backend).model
-
-
-def _only(targets: Indices, rows: Sample) -> Sample:
-    return replace(rows, Y=rows.Y[:, targets])
 
 
 def _errors(model: Model) -> Vector:

@@ -34,10 +34,11 @@ class Settings:
     log_target: bool = False
     drop_wild_rows: bool = False
     loss: str | None = None
+    heeds_zeros: bool = False  # Whether a pile of them is a floor. This outlasts choosing a loss.
     classifies: bool = False  # Whether the targets are the indicators of classes.
 
     @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> Self:
+    def of(cls, parameters: Mapping[str, Any], classifies: bool = False) -> Self:
         given = {
             k: None if isinstance(v, str) and v == "auto" else v for k, v in parameters.items()
         }
@@ -47,7 +48,6 @@ class Settings:
         _require_one_of("validate", parameters["validate"], ("auto", True, False))
         for name in {"fit_intercept", "log_target", "drop_wild_rows"} & given.keys():
             _require_one_of(name, parameters[name], (True, False))
-        classifies = "class_weight" in given
         _check_loss(parameters["loss"], classifies, bool(given.get("log_target")))
         centres = given["n_centers"]
         if centres is not None and not (isinstance(centres, int | np.integer) and centres > 0):
@@ -66,6 +66,7 @@ class Settings:
             drop_wild_rows=bool(given.get("drop_wild_rows")),
             loss=given["loss"],
             classifies=classifies,
+            heeds_zeros=given["loss"] is None and not (classifies or given.get("log_target")),
         )
 
     @property

@@ -29,6 +29,7 @@ from spectrate.solvers.penalty import (
     close_range_alphas,
 )
 from spectrate.solvers.plan import (
+    DirectPlan,
     IterativePlan,
     NystromPlan,
     Plan,
@@ -86,9 +87,10 @@ class Solving:
     ) -> tuple[Plan, Solver]:
         """The solver that suits the problem, for penalties near `alphas`.
 
-        Given the plan of a problem `like` this one, no trials are made again.
+        Given the plan of a problem `like` this one, the solver is of that kind, with no trials.
         """
-        if small := direct_plan(problem, self.settings.solver):
+        small = like or direct_plan(problem, self.settings.solver)
+        if isinstance(small, DirectPlan):
             return small, Direct(self.system, self.sample, small.spectral)
         return self._large(problem, alphas, like)
 

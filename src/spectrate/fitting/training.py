@@ -9,7 +9,8 @@ from spectrate.arrays import Vector
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
-from spectrate.fitting.loss_choice import chosen, limited
+from spectrate.fitting.limits import limited
+from spectrate.fitting.loss_choice import chosen
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.validation import mean_deviance, validation_of
@@ -30,7 +31,7 @@ _FLATTERY = 1.25  # Partners that lower the error by less than this are not wort
 
 def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     inputs = _within_memory(settings, inputs)
-    sample = inputs.sample
+    sample, settings = inputs.sample, chosen(settings, inputs.sample)
     if not (settings.tunes or settings.validates):
         if sample.groups is not None or sample.time is not None:
             raise InputError(
@@ -43,7 +44,8 @@ def train(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     if len(inputs.sample) < 2:
         raise InputError("tuning needs 2 distinct rows or more, and there is 1 sample (1 row)")
     training = _seeing_through_clumps(settings, inputs, backend)
-    return replace(training, model=with_copies_named(training.model, sample))
+    model = with_copies_named(training.model, sample)
+    return replace(training, model=limited(model, settings, _without(sample, model.wild_rows)))
 
 
 def _within_memory(settings: Settings, inputs: Inputs) -> Inputs:
@@ -111,13 +113,13 @@ def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) 
     )
     ranges = model.ranges and first.ranges and model.ranges.extended(first.ranges)
     model = replace(model, validation=replace(validation, is_forward=True), ranges=ranges)
-    return replace(training, model=model, honest=honest)
+    return replace(training, model=model, honest=honest, timeless=training.model.validation)
 
 
 def forward_errors(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Vector, Vector]:
     """The MSE and deviance that `train` would report for rows with a time, without its model."""
     inputs = _within_memory(settings, inputs)
-    model, errors = _forward(chosen(settings, inputs), inputs, backend)
+    model, errors = _forward(chosen(settings, inputs.sample), inputs, backend)
     return errors.judged.mean(errors.residuals**2), mean_deviance(errors, model.loss)
 
 
@@ -131,7 +133,7 @@ def _forward(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Mode
     first = train(settings, replace(inputs, sample=past, rows=None), backend)
     future = merge_copies(future.at_most(SHARES.most_held, rng), inputs.matrix)
     points = first.system.kernel.embed(future.X)
-    model = limited(first.model, settings, past)
+    model = first.model
     residuals = future.Y - model.response(model.expansion(first.system.kernel, points, backend))
     return model, LeftOut(future, residuals, model.variances(points, backend))
 

@@ -20,15 +20,16 @@ from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
 
 
 @dataclass(frozen=True)
-class Effort:
+class Settling:
     pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
     first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
+    of_likeliest: float = 0.5  # Laplace's likelihood overstates the best α.
     # What a step may still gain, as a share of the deviance, and be the last but one.
     rough: float = 0.05  # That leaves far less than chance does,
     exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
 
 
-EFFORT = Effort()
+SETTLING = Settling()
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,20 @@ class UnderLoss:
     like: Plan | None = None  # A plan to follow, in place of the first step's own.
 
     def run(self) -> Solved:
-        """At the stated α, or else at the pilot's, refined on all the rows."""
+        """At the stated α, or else from a guess, refined on all the rows."""
         if (stated := self.solving.settings.alphas(1)) is not None:
             return self.at(stated.item())
-        is_pilot = self._is_direct and len(self.solving.sample) <= EFFORT.pilot_rows
+        is_pilot = self._is_direct and len(self.solving.sample) <= SETTLING.pilot_rows
+        learned = self.solving.learned
+        if learned and self.loss.is_for_classes and not is_pilot:  # It was learned under this loss.
+            return self.at(SETTLING.of_likeliest * learned.alpha, searches=True)
         return self.at(self.pilot_alpha(), searches=not is_pilot)
 
     def pilot_alpha(self) -> float:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
         pilot = self._pilot
         scale = np.abs(pilot.system.diagonal(pilot.sample.X)).mean() or 1.0
-        noise = EFFORT.first_noise * scale * pilot.typical * pilot.sample.weights.mean()
+        noise = SETTLING.first_noise * scale * pilot.typical * pilot.sample.weights.mean()
         return float(best_alphas(pilot, np.array([noise])).item())
 
     def at(self, alpha: float, start: Matrix | None = None, searches: bool = False) -> Solved:
@@ -74,7 +78,7 @@ class UnderLoss:
             solving.rows,
             build,
             self._pilot_fit(alpha) if start is None else start,
-            EFFORT.exact if is_exact else EFFORT.rough,
+            SETTLING.exact if is_exact else SETTLING.rough,
         )
         newton.settle(alpha)
         alphas = best_alphas(newton, np.array([alpha])) if searches else np.array([alpha])
@@ -87,14 +91,14 @@ class UnderLoss:
     @cached_property
     def _pilot(self) -> Resettling:
         system, loss = self.solving.system, self.loss
-        size = min(EFFORT.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
+        size = min(SETTLING.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
         rows = Split(self.solving.sample).pilot(size, np.random.default_rng(self.seed))
         start = loss.link((rows.Y + rows.mean(rows.Y)) / 2)
 
         def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
             return Direct(system, sample, spectral=False)
 
-        return Resettling(loss, system, rows, None, build, start, EFFORT.rough)
+        return Resettling(loss, system, rows, None, build, start, SETTLING.rough)
 
     @property
     def _problem(self) -> Problem:
@@ -102,7 +106,9 @@ class UnderLoss:
 
     @property
     def _is_direct(self) -> bool:
-        return isinstance(direct_plan(self._problem, self.solving.settings.solver), DirectPlan)
+        return isinstance(
+            self.like or direct_plan(self._problem, self.solving.settings.solver), DirectPlan
+        )
 
 
 def at_one_alpha(problem: Problem) -> Problem:

@@ -9,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from spectrate.arrays import Matrix
 from spectrate.kernels.profiles import LINEAR, PROFILES, Profile
 from spectrate.learning.candidate import Candidate, Estimate
-from spectrate.learning.choice import Learned
+from spectrate.learning.choice import Learned, _optimism
 from spectrate.learning.comparison import Conditions
 from spectrate.learning.descent import Blocks, Descent
 from spectrate.learning.family import Family
@@ -19,6 +20,7 @@ from spectrate.learning.fine import missing_term, with_term
 from spectrate.learning.ladder import Ladder, _mixed
 from spectrate.learning.laplace import Laplace
 from spectrate.learning.priors import NOISY, Prior
+from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
 from spectrate.threads import single_threaded_blas
 
@@ -47,6 +49,8 @@ class ClassEffort:
     steps: float = 36  # and then ever slower.
     growth: float = 0.25  # The power of the table's size by which all three grow.
     entries_per_row: float = 0.1  # The most that a full metric may have.
+    freedom: float = 0.5  # Parameters that the priors leave free, for each column and shared part,
+    most_optimism: float = 0.25  # and the most that those are expected to flatter a deviance.
     majority: int = 4  # The commonest class is thinned to this many times the rest,
     least_majority: int = 1500  # but no further than this, so that blocks hold the rare rows.
 
@@ -68,7 +72,21 @@ def learn_for_classes(
     """Learn from indicators, in all but the held rows."""
     rows = _thinned(sample[~sample.is_held], rng)
     with single_threaded_blas():  # The matrices are too small to share out.
-        return Learned(_ClassLadder(rows, n_labels, profile, conditions, rng).best())
+        return _LearnedFromLabels(_ClassLadder(rows, n_labels, profile, conditions, rng).best())
+
+
+class _LearnedFromLabels(Learned):
+    def honest(self, judged: Sample, residuals: Matrix, exact: bool) -> Matrix:
+        """`residuals` are the roots of the deviances, which each parameter flatters by 2 in all."""
+        seen = ~judged.is_held
+        if not seen.any():
+            return residuals
+        n_parameters = CLASS_EFFORT.freedom * (len(self.best.length_scale) + 8)
+        expected = (
+            2 * n_parameters / (observations(judged[seen]) * judged.mean(residuals**2).item())
+        )
+        optimism = _optimism(judged, residuals, min(expected, CLASS_EFFORT.most_optimism))
+        return np.where(seen[:, None], residuals * np.sqrt(optimism), residuals)
 
 
 def _thinned(sample: Sample, rng: np.random.Generator) -> Sample:

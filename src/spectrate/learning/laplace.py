@@ -50,7 +50,8 @@ class Laplace(Likelihood):
 
     def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
         family, parameters = kernel.family, kernel.parameters
-        sample, shapes = family.rows.sample[block.rows], family.rows.shapes.take(block.rows, axis=1)
+        sample, dtype = family.rows.sample[block.rows], kernel.maps[0].weights.dtype
+        shapes = family.rows.shapes.take(block.rows, axis=1).astype(dtype, copy=False)
         points, count = place(shapes, sample.X, kernel.maps), observations(sample)
         lower, shared = self.backend.gram(kernel.terms, points), None
         if sample.groups is not None:
@@ -63,7 +64,7 @@ class Laplace(Likelihood):
         loss, by_matrix = 0.0, np.zeros_like(lower)
         for y in sample.Y[:, classes].T.astype(float):
             mode = self._mode(lower, y, weights, alpha)
-            loss += self._to_gradient(mode, alpha) / len(classes)
+            loss += self._pull(mode, alpha) / len(classes)
             by_matrix += mode.factor / len(classes)
         by_diagonal = np.diag(by_matrix).astype(float) / 2
         by_points, by_cubic = self.backend.gradient(kernel.terms, points, by_matrix)
@@ -107,7 +108,7 @@ class Laplace(Likelihood):
                 break
         return _Mode(objective, means, coefficients, ridges, factor, ones)
 
-    def _to_gradient(self, mode: _Mode, alpha: float) -> float:
+    def _pull(self, mode: _Mode, alpha: float) -> float:
         """Overwrite the factor with twice the gradient by K. Returns the loss."""
         matrix, ridges, coefficients = mode.factor, mode.ridges, mode.coefficients
         volume = np.log(np.diag(matrix) ** 2 / ridges).sum()

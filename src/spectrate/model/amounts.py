@@ -99,7 +99,7 @@ class AmountIntervals:
         found = []
         for rows in _bands(held, level):
             groups = None if held.groups is None else held.groups[rows]
-            conformal = Conformal.of(errors[rows], held.counts[rows], groups)
+            conformal = Conformal.of(errors[rows], held.counts[rows], groups, held.is_forward)
             zeros = conformal.shares @ (held.targets[rows, 0] == model.loss.least_target)
             middle = np.median(model.loss.link(held.predictions[rows]))
             found.append([middle, conformal.quantiles(np.array([level])).item(), zeros])

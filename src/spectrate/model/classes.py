@@ -8,15 +8,14 @@ import scipy
 from numpy.typing import NDArray
 
 from spectrate.arrays import Mask, Matrix, Vector
-from spectrate.errors import InputError
 from spectrate.losses import SQUARED, Loss
+from spectrate.model.conformal import Conformal
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
-from spectrate.rows.split import Split
 
 
 @dataclass(frozen=True)
-class Priors:
+class Beliefs:
     """What a calibration believes before it sees rows. A slope's doubt is of its logarithm."""
 
     logit_slope: tuple[float, float] = (1.0, 0.5)  # Log odds are nearly right as they are,
@@ -26,7 +25,7 @@ class Priors:
     reach: float = 8.0  # In those doubts. It keeps the search among finite numbers.
 
 
-PRIORS = Priors()
+BELIEFS = Beliefs()
 
 
 @dataclass(frozen=True)
@@ -51,14 +50,14 @@ class Classes:
         sizes = (weights @ truth + 1) / (n + len(labels))
         # One imagined row, of any class, keeps a perfect separation from claiming certainty.
         truth = (n * truth + sizes) / (n + 1)
-        usual, doubt = PRIORS.indicator_slope if loss is SQUARED else PRIORS.logit_slope
-        trend = PRIORS.size_power * (np.log(sizes) - np.log(sizes).mean())
+        usual, doubt = BELIEFS.indicator_slope if loss is SQUARED else BELIEFS.logit_slope
+        trend = BELIEFS.size_power * (np.log(sizes) - np.log(sizes).mean())
         # A lone indicator's score is neutral at a half.
         middle = np.array([0.5, 0.0]) if loss is SQUARED and len(labels) == 2 else 0.0
 
         def unpacked(normals: Vector) -> tuple[float, Vector]:
             slope = float(usual * np.exp(doubt * normals[0]))
-            return slope, slope * middle + normals[1] * trend + PRIORS.offset * normals[2:]
+            return slope, slope * middle + normals[1] * trend + BELIEFS.offset * normals[2:]
 
         def surprise(normals: Vector) -> tuple[float, Vector]:
             slope, offsets = unpacked(normals)
@@ -66,11 +65,13 @@ class Classes:
             pulls = weights[:, None] * (np.exp(logs) - truth)
             by_offsets = pulls.sum(axis=0)
             by_slope = slope * (np.vdot(pulls, scores) + np.sum(by_offsets * middle))
-            gradient = np.append([doubt * by_slope, by_offsets @ trend], PRIORS.offset * by_offsets)
+            gradient = np.append(
+                [doubt * by_slope, by_offsets @ trend], BELIEFS.offset * by_offsets
+            )
             return normals @ normals / 2 - weights @ np.vecdot(truth, logs), gradient + normals
 
         start = np.zeros(len(labels) + 2)
-        bounds = [(-PRIORS.reach, PRIORS.reach)] * len(start)
+        bounds = [(-BELIEFS.reach, BELIEFS.reach)] * len(start)
         best = scipy.optimize.minimize(surprise, start, jac=True, bounds=bounds, tol=1e-6).x
         return cls(labels, *unpacked(best))
 
@@ -105,19 +106,8 @@ class Classes:
 
         Sets cut there are the smallest that hold so often (Sadinle, Lei and Wasserman, 2019).
         """
-        units = Split(held).units
-        shares = np.ones(len(held)) if held.counts is None else held.counts
-        if held.groups is not None:  # The rows of a group err together, and count as one.
-            shares = shares / np.bincount(units, shares)[units]
-        needed = level * (1 + 1 / shares.sum())  # The new unit is one more, of unknown score.
-        if needed > 1 + 1e-12:
-            raise InputError(
-                f"{shares.sum():,.0f} validation {'rows' if held.groups is None else 'groups'} are "
-                f"too few for the level {level:g}: the highest that they support is "
-                f"{level / needed:.4g}"
-            )
-        surprises = self.surprises(held)
-        most = np.quantile(surprises, min(needed, 1), weights=shares, method="inverted_cdf")
+        counts = np.ones(len(held)) if held.counts is None else held.counts
+        [most] = Conformal.of(self.surprises(held)[:, None], counts, held.groups).ceiling(level)
         return float(np.exp(-most) * (1 - 1e-9))  # Equal rows must not differ by rounding.
 
 

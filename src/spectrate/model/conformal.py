@@ -1,7 +1,7 @@
 """Quantiles of left-out scores that hold for a new unit (Vovk, Gammerman and Shafer, 2005)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,13 @@ class Conformal:
         ends = np.sort([self._quantile(level) for level in levels.tolist()], axis=0)
         return np.asarray(ends[np.argsort(np.argsort(levels))])
 
+    def ceiling(self, level: float) -> Vector:
+        """The score that a share `level` of new rows do not exceed."""
+        needed = level * (1 + 1 / self.n_units)
+        if needed > 1 + _ROUNDING:
+            raise self._too_few(f"the level {level:g}")
+        return self._reached(self.scores, needed)
+
     def _quantile(self, level: float) -> Vector:
         # The new unit counts as one more, of unknown score: that is what makes this conformal.
         side, growth = np.sign(level - 0.5), 1 + 1 / self.n_units
@@ -51,9 +58,12 @@ class Conformal:
         # Half as many units are enough, if the two sides are taken together.
         if two_sided * growth <= 1 + _ROUNDING:
             return np.asarray(side * self._reached(np.abs(self.scores), two_sided * growth))
-        raise InputError(
-            f"{self.n_units:,.0f} validation {self.unit} are too few for the level {two_sided:g}, "
-            f"or the quantile {level:g}: the highest level that they support is {1 / growth:.4g}"
+        raise self._too_few(f"the level {two_sided:g}, or the quantile {level:g}")
+
+    def _too_few(self, wanted: str) -> InputError:
+        return InputError(
+            f"{self.n_units:,.0f} validation {self.unit} are too few for {wanted}: the highest "
+            f"level that they support is {self.n_units / (self.n_units + 1):.4g}"
         )
 
     def _reached(self, values: Matrix, share: float) -> Vector:
@@ -62,6 +72,11 @@ class Conformal:
         ranks = (self.shares[order].cumsum(axis=0)[:-1] < share - _ROUNDING).sum(axis=0)
         rows = np.take_along_axis(order, ranks[None], 0)
         return np.asarray(np.take_along_axis(values, rows, 0)[0])
+
+
+def is_pile(counts: Any, total: float) -> Any:
+    """Whether so many equal extremes, among `total` rows, show that a target stops there."""
+    return counts >= max(_PILE_SHARE * total, _PILE_ROWS)
 
 
 @dataclass(frozen=True)
@@ -77,11 +92,9 @@ class Caps:
     @classmethod
     def of(cls, targets: Matrix, predictions: Matrix) -> Self:
         ends = np.array([targets.min(axis=0), targets.max(axis=0)])
-        is_pile = (targets == ends[:, None]).sum(axis=1) >= max(
-            _PILE_SHARE * len(targets), _PILE_ROWS
-        )
+        are_piles = is_pile((targets == ends[:, None]).sum(axis=1), len(targets))
         tested = np.array([predictions.min(axis=0), predictions.max(axis=0)])
-        return cls(np.where(is_pile, ends, [[-np.inf], [np.inf]]), tested)
+        return cls(np.where(are_piles, ends, [[-np.inf], [np.inf]]), tested)
 
     def __call__(self, bounds: Matrix, means: Matrix) -> Matrix:
         """A prediction past a cap, and past all those tested, has left the cap behind."""

@@ -114,7 +114,9 @@ class KernelsByTarget:
         return f"<{len(self.kernels)} kernels for {len(self)} targets>"
 
     @property
-    def length_scale(self) -> Matrix:
+    def length_scale(self) -> Matrix | None:
         """For each column, the shortest length that any target has."""
+        if any(kernel.length_scale is None for kernel in self.kernels):
+            return None
         lengths = [np.asarray(kernel.length_scale) for kernel in self.kernels]
-        return np.asarray(np.min(lengths, axis=0))
+        return np.asarray(np.min(np.broadcast_arrays(*lengths), axis=0))

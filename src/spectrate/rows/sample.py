@@ -38,6 +38,9 @@ class Sample:
     def embedded(self, embed: Callable[[Matrix], Matrix]) -> Self:
         return replace(self, X=embed(self.X))
 
+    def with_targets(self, targets: Indices) -> Self:
+        return replace(self, Y=self.Y[:, targets])
+
     def at_most(self, size: int, rng: np.random.Generator) -> Self:
         """A random subset of `size` rows, in their present order, or all if there are no more."""
         if len(self) <= size:

@@ -68,6 +68,15 @@ class Solver(ABC):
     def effective_dimension(self, alphas: Vector) -> Vector:
         """N(λ), the trace of the matrix that takes targets to fitted values."""
 
+    def judged_residuals(self, alphas: Vector) -> tuple[Sample, Matrix]:
+        """`left_out` without the variances, which may be the dearer part."""
+        found = self.left_out(alphas)
+        return found.judged, found.residuals
+
+    def fitted_values(self, solution: Solution, alphas: Vector, given: Sample) -> Matrix:
+        """What this solver's `solution` at `alphas` predicts for the rows that it was `given`."""
+        return solution.expansion(self.system.kernel, given.X, self.system.backend)
+
     def interim(self, alphas: Vector) -> Solution:
         """A fit nearly as good as `solve`'s, for a caller who will evaluate it on every row."""
         return self.solve(alphas)
@@ -96,6 +105,9 @@ class HeldOutSolver(Solver):
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         weights = self.sample.weights[self.sample.is_held]
         return np.average(self.held_residuals(alphas, targets) ** 2, axis=0, weights=weights)
+
+    def judged_residuals(self, alphas: Vector) -> tuple[Sample, Matrix]:
+        return self.sample[self.sample.is_held], self.held_residuals(alphas, np.arange(len(alphas)))
 
     def left_out(self, alphas: Vector) -> LeftOut:
         judged, system = self.sample[self.sample.is_held], self.system

@@ -85,6 +85,10 @@ class Direct(Solver):
         misfits = column_dots(coefficients, self.sample.Y)
         return Solution(expansion, misfits, jitter=float(jitters.max()))
 
+    def fitted_values(self, solution: Solution, alphas: Vector, given: Sample) -> Matrix:
+        ridges = (alphas + solution.jitter) / given.weights[:, None]
+        return np.asarray(given.Y - ridges * solution.expansion.coefficients)
+
     def posterior(self, alphas: Vector) -> ExactPosterior:
         shared = shared_alphas(alphas, room=self.system.memory / (8.4 * len(self.sample) ** 2))
         return ExactPosterior(self.sample.X, self.sample.weights, shared, self.system.intercept)

@@ -17,8 +17,7 @@ from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
-from spectrate.solvers.base import HeldOutSolver, LeftOut, Solution, Solver
-from spectrate.solvers.direct import Direct
+from spectrate.solvers.base import LeftOut, Solution, Solver
 from spectrate.solvers.search import Patience
 from spectrate.solvers.system import System
 
@@ -116,11 +115,7 @@ class Newton(Solver):
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         """The mean left-out deviance."""
-        if isinstance(self.inner, HeldOutSolver):
-            judged = self.inner.sample[self.inner.sample.is_held]
-            residuals = self.inner.held_residuals(alphas, targets)
-        else:
-            judged, residuals = self.working, self.inner.left_out(alphas).residuals
+        judged, residuals = self.inner.judged_residuals(alphas)
         given = self._as_given(judged)
         return np.asarray(given.mean(self.loss.deviance(given.Y, judged.Y - residuals)))
 
@@ -158,18 +153,14 @@ class Newton(Solver):
 
     def _step(self, alpha: float) -> bool:
         """Move as far towards the least-squares fit as is safe. True if little was gained."""
-        solution, working = self.inner.interim(np.array([alpha])), self.working
-        fit = solution.expansion
-        if isinstance(self.inner, Direct):
-            ridges = (alpha + solution.jitter) / working.weights[:, None]
-            move = working.Y - ridges * fit.coefficients - self.scores
-        else:
-            move = _scores(fit, self.system, working) - self.scores
+        alphas, working = np.array([alpha]), self.working
+        solution = self.inner.interim(alphas)
+        move = self.inner.fitted_values(solution, alphas, working) - self.scores
         gain, deviance = float(working.weights @ move[:, 0] ** 2), self._deviance(self.scores)
         share = self._safe_share(move, gain, deviance)
         self.scores = self.scores + share * move
         earlier = tuple(((1 - share) * own, part) for own, part in self.parts if share < 1)
-        self.parts = (*earlier, (share, fit))
+        self.parts = (*earlier, (share, solution.expansion))
         rounding = 1e-14 * self.typical * float(self.sample.weights.sum())
         return share == 1 and gain <= self.tolerance * deviance + rounding
 

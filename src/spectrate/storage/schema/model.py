@@ -177,6 +177,7 @@ SETTINGS = Record(
     log_target=BOOLEAN,
     drop_wild_rows=Field(BOOLEAN, format_1=False),
     loss=Field(choice(*LOSSES) | None, format_1=None),
+    heeds_zeros=Field(BOOLEAN, format_1=False),
     classifies=Field(BOOLEAN, format_1=False),
 )
 HEADINGS = Record(
