@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import column_or_1d
 
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError, checked_share
@@ -122,9 +123,14 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        stated = [loss for name, loss in LOSSES.items() if name == self.loss]
-        tags.target_tags.positive_only = any(loss.least_target >= 0 for loss in stated)
+        # scikit-learn cannot say "many targets, none negative", so this declares only one.
+        tags.target_tags.positive_only = self._is_for_amounts
+        tags.target_tags.multi_output = not self._is_for_amounts
         return tags
+
+    @property
+    def _is_for_amounts(self) -> bool:
+        return any(name == self.loss and loss.least_target >= 0 for name, loss in LOSSES.items())
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -138,6 +144,8 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         else values.
         """
         settings = Settings.of(vars(self))
+        if self._is_for_amounts and not is_lazy(X) and getattr(y, "shape", ())[1:] == (1,):
+            y = column_or_1d(y, warn=True)
         inputs = _read(settings, X, y, sample_weight, groups, time)
         models, owners = train_outputs(settings, inputs, self._backend)
         named = is_lazy(X) and are_names(y)

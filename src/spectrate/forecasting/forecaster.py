@@ -89,7 +89,7 @@ def settings_of(estimator: AutoKernelRidge | None) -> tuple[Settings, Backend]:
     settings = Settings.of(estimator.get_params(deep=False))
     if isinstance(settings.kernel, KernelsByTarget):
         raise InputError("these targets have kernels of their own: take one target's at a time")
-    return replace(settings, validate=True), backend_for(estimator.device)
+    return replace(settings, validate=True, loss="squared"), backend_for(estimator.device)
 
 
 def read_pilot(settings: Settings, X: Any, y: Any, groups: Any, time: Any) -> Inputs:
