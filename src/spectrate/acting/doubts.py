@@ -24,9 +24,10 @@ class Beliefs:
     noise_rows: float = 100.0  # With so many, half of what they show of the noise is believed.
     usual_rows: int = 512  # Enough of the training rows for a median, or a plain kernel.
     # A kernel that was learned from few rows may have dropped a column, or its curvature, for
-    # good. So a plain one has a say too: in each column's rank, with this length in deviations,
-    plain_length: float = 1.0
-    plain_floor: float = 0.3  # and with this much of the mean weight even for an idle column.
+    # good. So a plain one has a say too, on the columns' ranks.
+    plain_floor: float = 0.3  # Even an idle column gets this much of the mean weight in it.
+    plain_noises: tuple[float, float] = (1e-4, 1e-2)  # Between these shares of noise, its length
+    plain_lengths: tuple[float, float] = (4.0, 1.0)  # falls from that of a smooth, exact function.
 
 
 BELIEFS = Beliefs()
@@ -106,7 +107,9 @@ def _plain_process(
     weights = np.sqrt(np.sum(effects / (effects.sum(axis=0) + np.finfo(float).tiny), axis=1))
     weights = (weights + BELIEFS.plain_floor * (weights[sources].mean() or 1))[sources]
     weights /= np.bincount(sources)[sources]
-    weights /= weights.sum() * BELIEFS.plain_length**2
+    noise = max(noise, BELIEFS.least_noise)
+    length = np.interp(np.log(noise), np.log(BELIEFS.plain_noises), BELIEFS.plain_lengths)
+    weights /= weights.sum() * length**2
     points = np.vstack([trained, rows])
     for column, weight in zip(points.T[:n_numbers], weights, strict=False):
         ordered = np.sort(column)
@@ -115,7 +118,7 @@ def _plain_process(
     form = (Term(PROFILES["matern52"], n_numbers, tuple(2 * weights[n_numbers:])),)
     known, asked = np.split(points, [len(trained)])
     share = len(known) / max(model.ranges.n_rows if model.ranges else 0, len(known))
-    noises = np.full(len(known), max(noise, BELIEFS.least_noise))
+    noises = np.full(len(known), noise)
     return Process.given(form, known, noises, share, True, backend), asked
 
 
