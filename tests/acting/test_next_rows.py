@@ -119,3 +119,9 @@ def test_memory_does_not_grow_with_the_pool(fit):
 def test_mistakes_are_named(fit, pool, n_rows, count, message):
     with pytest.raises(sr.InputError, match=message):
         fit[1].next_rows(pool[:n_rows], count)
+
+
+def test_a_fit_to_constant_columns_spreads_its_picks(pool):
+    model = sr.AutoKernelRidge().fit(np.zeros((30, 2)), np.arange(30))
+    assert not model.feature_importances_.any()
+    assert len({tuple(row) for row in pool[model.next_rows(pool, 8)] > 0}) == 4

@@ -8,6 +8,7 @@ from spectrate.estimators.fitted import Fitted
 
 _FINENESS = 1e-3  # Of the mean error: rounding so adds under a millionth to the MSE.
 _LINK_STEP = 1e-5  # Of log-odds or a logarithm, and so a share of a probability or a count.
+_NOISE = 1e-12  # Of the target's spread. Even an exact fit's last digits are only rounding.
 _EXACT_POWER = 22  # Of ten, in float64.
 
 
@@ -16,7 +17,9 @@ def steps(fitted: Fitted, target: int, predictions: Vector) -> Vector:
     (model, place), kind = model_of(fitted, target), kind_of(fitted, target)
     if kind in ("classes", "count"):
         return _LINK_STEP * np.abs(predictions)
-    step = _FINENESS * model.validation.mae[place] if model.validation else 0.0
+    if (held := model.validation) is None:
+        return np.zeros(len(predictions))
+    step = max(_FINENESS * float(held.mae[place]), _NOISE * float(held.targets[:, place].std()))
     return step * predictions if kind == "log" else np.full(len(predictions), step)
 
 

@@ -26,6 +26,7 @@ from spectrate.report.check_words import checked, drifted
 from spectrate.storage.file import read_record
 
 _DRIFT_ROWS = 20_000  # Several times as many as a model keeps to compare them with.
+_ROUNDING = 1e-13  # An exact fit's intervals are no wider than this share of its targets.
 _VERDICTS = {1: "worse", 0: "as promised", -1: "better"}
 
 
@@ -84,7 +85,10 @@ def _checks(labelled: Labelled, answers: Matrix, level: float) -> Iterator[Check
     for target, (name, actual) in enumerate(zip(labelled.names, labelled.actual.T, strict=True)):
         if fitted.classes is None:
             predicted, *bounds = answers[..., target].T
-            covered = (bounds[0] <= actual) & (actual <= bounds[1]) if bounds else None
+            slack = _ROUNDING * np.abs(actual).mean()
+            covered = (
+                (bounds[0] - slack <= actual) & (actual <= bounds[1] + slack) if bounds else None
+            )
         else:
             predicted, *sets = answers.swapaxes(0, 1)
             covered = (

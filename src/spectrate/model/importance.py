@@ -52,7 +52,7 @@ class Importances:
         rows, first = model.probe, _first_look(model, backend)
         size = first.shape[1]
         tally = _Tally(len(rows), [[(_pairs(len(rows), size, 0), each)] for each in first])
-        affordable = PAIRING.further_operations / model.expansion.work
+        affordable = PAIRING.further_operations / max(model.expansion.work, 1)
         for turn in range(1, PAIRING.most_pairs // size if len(rows) > 1 else 0):
             if turn & (turn - 1) == 0:  # Each time that the rows have doubled.
                 unsure = np.flatnonzero(cls._of(tally).errors.max(axis=1) > PAIRING.error)
@@ -93,7 +93,7 @@ class _Tally:
 
 def _first_look(model: Model, backend: Backend) -> Matrix:
     n_features, n_rows = model.kernel.n_features, len(model.probe)
-    affordable = int(PAIRING.first_operations / (n_features * model.expansion.work))
+    affordable = int(PAIRING.first_operations / (n_features * max(model.expansion.work, 1)))
     size = min(max(affordable, 16), PAIRING.first_rows, n_rows)
     return _changes(model, _pairs(n_rows, size, 0), np.arange(n_features), backend)
 

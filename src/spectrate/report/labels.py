@@ -27,6 +27,8 @@ def amount(value: float, signed: bool = False) -> str:
 
 def percent(share: float, signed: bool = False) -> str:
     """With a decimal where the distance from none, or from all, would be lost without it."""
-    distance = abs(share) if signed or share > 1 else min(abs(share), 1 - share)
-    decimals = min(max(1 - math.floor(math.log10(100 * distance)), 0), 4) if distance > 1e-9 else 0
-    return f"{share:{'+' * signed}z,.{decimals}%}"
+    size = abs(share)
+    decimals = 1 - math.floor(math.log10(100 * size)) if size > 1e-9 else 0
+    if not signed and 0.905 < share < 1 - 1e-9:
+        decimals = max(-math.floor(math.log10(100 * (1 - share))), 1)
+    return f"{share:{'+' * signed}z,.{min(max(decimals, 0), 4)}%}"
