@@ -7,7 +7,7 @@ import numpy as np
 
 from spectrate.arrays import Matrix
 from spectrate.fitting.solving import Solved, Solving
-from spectrate.losses import Loss
+from spectrate.losses import POISSON, Loss
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
@@ -17,6 +17,7 @@ from spectrate.solvers.direct import Direct
 from spectrate.solvers.newton import Newton, Resettling
 from spectrate.solvers.penalty import best_alphas
 from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
+from spectrate.solvers.system import System
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Settling:
     pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
     first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
     of_likeliest: float = 0.5  # Laplace's likelihood overstates the best α.
+    most_shortfall: float = 0.25  # In a total's logarithm. More would rest on a row or two.
     # What a step may still gain, as a share of the deviance, and be the last but one.
     rough: float = 0.05  # That leaves far less than chance does,
     exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
@@ -50,7 +52,9 @@ class UnderLoss:
         learned = self.solving.learned
         if learned and self.loss.is_for_classes and not is_pilot:  # It was learned under this loss.
             return self.at(SETTLING.of_likeliest * learned.alpha, searches=True)
-        return self.at(self.pilot_alpha(), searches=not is_pilot)
+        solved = self.at(self.pilot_alpha(), searches=not is_pilot)
+        keeps_totals = self.loss is POISSON and self.solving.system.intercept
+        return _with_totals_kept(solved, self.solving.system) if keeps_totals else solved
 
     def pilot_alpha(self) -> float:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
@@ -82,6 +86,8 @@ class UnderLoss:
         )
         newton.settle(alpha)
         alphas = best_alphas(newton, np.array([alpha])) if searches else np.array([alpha])
+        if searches and self._is_direct:  # Any other solver would lose its held rows by a step.
+            newton.catch_up(alphas.item())
         return replace(solving.answers(plans[-1], newton, alphas), loss=self.loss)
 
     def _pilot_fit(self, alpha: float) -> Expansion:
@@ -109,6 +115,26 @@ class UnderLoss:
         return isinstance(
             self.like or direct_plan(self._problem, self.solving.settings.solver), DirectPlan
         )
+
+
+def _with_totals_kept(solved: Solved, system: System) -> Solved:
+    """Scaled so that new rows get the right total, as the training rows did.
+
+    A large value lifts its own fitted mean more than its neighbours', so they would fall short.
+    """
+    if solved.left_out is None:
+        return solved
+    rows, expansion = solved.left_out.judged, solved.solution.expansion
+    means = rows.Y - solved.left_out.residuals
+    seen = rows.mean(POISSON.mean(expansion(system.kernel, rows.X, system.backend)))
+    shift = POISSON.link(seen) - POISSON.link(rows.mean(means))
+    shift = shift.clip(0, SETTLING.most_shortfall)
+    expansion = replace(expansion, intercepts=expansion.intercepts + shift)
+    return replace(
+        solved,
+        solution=replace(solved.solution, expansion=expansion),
+        left_out=replace(solved.left_out, residuals=rows.Y - np.exp(shift) * means),
+    )
 
 
 def at_one_alpha(problem: Problem) -> Problem:

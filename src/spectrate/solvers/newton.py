@@ -113,6 +113,11 @@ class Newton(Solver):
             self.is_settled = self._step(alpha)
         self._linearise(alpha)
 
+    def catch_up(self, alpha: float) -> None:
+        """Settle again, if a search has taken α further than the one step can follow."""
+        if not self._step(alpha):
+            self.settle(alpha)
+
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         """The mean left-out deviance."""
         judged, residuals = self.inner.judged_residuals(alphas)
