@@ -102,6 +102,27 @@ def booster_scores(task: Task, trial: Trial, rivals: Rivals) -> list[Score]:
     return [score for score in scores if score]
 
 
+def cloud_gaps(task: Task, trial: Trial, rivals: Rivals, clock: str) -> Iterator[Row]:
+    """The contest's own measures, and a tenth of its rows beside GPBoost's Vecchia model."""
+    model = sr.AutoKernelRidge().fit(trial.X, trial.y)
+    low, high = model.predict_interval(trial.X_test, 0.95)
+    covered = np.mean((low <= trial.y_test) & (trial.y_test <= high))
+    yield Row(
+        "heaton_split: RMSE", task.loss(trial, model.predict(trial.X_test)) ** 0.5, at_most=1.43
+    )
+    yield Row("heaton_split: coverage of 95% intervals", covered, at_least=0.93, at_most=0.97)
+    rng = np.random.default_rng(0)
+    train, test = (rng.random(len(y)) < 0.1 for y in (trial.y, trial.y_test))
+    tenth = Trial(trial.X[train], trial.y[train], trial.X_test[test], trial.y_test[test])
+    measure = rivals.source and partial(_scored, rivals.peers["gpboost_vecchia"], task, tenth)
+    theirs = rivals.cache.get("heaton_split.tenth.gpboost_vecchia", measure)
+    for name, score in ("spectrate", ours(task, tenth)), ("GPBoost", theirs):
+        if score:
+            yield Row(
+                f"A tenth of it, {name}: RMSE", score.loss**0.5, f"{getattr(score, clock):.1f} s"
+            )
+
+
 def compare(tasks: list[Task], rivals: Rivals, arguments: argparse.Namespace) -> Iterator[Row]:
     speedups, cache, clock = [], rivals.cache, arguments.clock
     for task in tasks:
@@ -119,6 +140,8 @@ def compare(tasks: list[Task], rivals: Rivals, arguments: argparse.Namespace) ->
         if arguments.against and (other := cache.get(f"{key}.{arguments.against}")):
             name = f"{task.name}: loss / {arguments.against}"
             yield Row(name, score.loss / other.loss, f"{getattr(other, clock):.1f} s", at_most=1.03)
+        if task.name == "heaton_split" and not arguments.save_as:
+            yield from cloud_gaps(task, trial, rivals, clock)
     if speedups:
         yield Row(
             "Times faster than the faster booster, geometric mean", gmean(speedups), at_least=2

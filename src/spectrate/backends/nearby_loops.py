@@ -116,11 +116,15 @@ def scan(
             filled = n_rows - probes[i, p] * TILE
             for j in range(TILE):
                 bits[j] = min(np.int32(bits[j] & _ABSENT), _INFINITE) if j < filled else _ABSENT
+            if run == 1:
+                for j in range(TILE):
+                    keys[p, j] = bits[j]
+                continue
             for j in range(per_tile):
-                keys[p, j] = bits[j] if run == 1 else _ABSENT
-            for j in range(per_tile if run > 1 else 0):
-                for member in range(j * run, (j + 1) * run):
-                    keys[p, j] = min(keys[p, j], bits[member])
+                least = _ABSENT
+                for member in range(run):
+                    least = min(least, bits[np.uint64(j * run + member)])
+                keys[p, j] = least
         _least(places, keys.ravel())
         for j in range(out.shape[1]):
             p, place = divmod(places[j], per_tile)

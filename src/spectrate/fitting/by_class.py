@@ -49,8 +49,8 @@ class ByClass:
         plain, stated = self._least_squares(), self.solving.settings.loss
         is_direct = isinstance(plain.plan, DirectPlan)
         is_dear = self.problem.n_targets > (BUDGET.most_direct if is_direct else BUDGET.most_large)
-        # Where centres add nothing to neighbours, a fit on centres alone cannot win.
-        is_local = isinstance(plain.plan, SizedPlan) and not plain.plan.n_centres
+        # The classes' own fits would have centres alone.
+        is_local = isinstance(plain.plan, SizedPlan) and plain.plan.is_mostly_local
         if stated == SQUARED.name or (stated is None and (is_dear or is_local)):
             return plain
         (guesses, plain_loss), like = _calibrated(plain), _without_neighbours(plain.plan)

@@ -21,7 +21,9 @@ from spectrate.threads import threaded_map
 class Breadth:
     pivots: int = 16  # They span the directions along which rows may be halved.
     stride: int = 8  # Sixteen rows show where a tile lies far better than one.
-    tiles: int = 24  # Opened on each level, for each tile of rows that is wanted.
+    # Opened for each tile of rows that is wanted. With more columns, more tiles touch a point.
+    tiles_per_column: int = 3
+    tiles: tuple[int, int] = (10, 24)
     task_rows: int = 2**13  # Sorting fewer is too short a task for a thread.
 
 
@@ -73,6 +75,8 @@ class Index:
 
     def __init__(self, kernel: Kernel, points: Matrix) -> None:
         self.table, self.dtype = _table(kernel, points), points.dtype
+        n_columns = self.table.layout[0, 2]
+        self.breadth = int(np.clip(BREADTH.tiles_per_column * n_columns, *BREADTH.tiles))
         self.levels = [(tiled(points), len(points))]
         while len(points) > TILE:
             points = points[:: BREADTH.stride]
@@ -80,11 +84,13 @@ class Index:
 
     def near(self, points: Matrix, count: int) -> Indices:
         """For each point, `count` different rows near it, in no order. There must be so many."""
-        points, breadth = rounded(points, self.dtype), BREADTH.tiles * max(count // TILE, 1)
-        top = next(i for i, (tiles, _) in enumerate(self.levels) if len(tiles) <= 2 * breadth)
+        points, opened = rounded(points, self.dtype), self.breadth * max(count // TILE, 1)
+        top = next(i for i, (tiles, _) in enumerate(self.levels) if len(tiles) <= 2 * opened)
         found = np.tile(np.arange(len(self.levels[top][0])), (len(points), 1))
         for level in range(top, -1, -1):
-            size, run = (breadth, TILE // BREADTH.stride) if level else (count, 1)
+            # A higher tile covers many lower ones, so fewer of them are needed.
+            size = max(opened // level, self.breadth) if level else count
+            run = TILE // BREADTH.stride if level else 1
             probes, found = found, np.empty((len(points), size), np.int64)
             nearby_loops.scan(found, points, *self.levels[level], probes, run, self.table)
         return found

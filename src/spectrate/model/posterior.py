@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import scipy
 
-from spectrate.arrays import Matrix, Vector, column_dots, spread
+from spectrate.arrays import Indices, Matrix, Vector, column_dots, spread
 from spectrate.backends import Backend
 from spectrate.backends.jitter import factorise
 from spectrate.kernels.base import Kernel
-from spectrate.model.nearby import kriging_weights, nearest, stacked_grams
+from spectrate.model.index import Index, arrange
+from spectrate.model.nearby import kriging_weights, stacked_grams
 from spectrate.threads import spans, threaded_map
 
 _MOST_ALPHAS = 4  # Each costs a factor, and a variance changes slowly with α.
@@ -104,6 +105,7 @@ class _LowRank:
     features: Matrix  # Of the posterior's own rows.
     alphas: Vector
     roots: list[Matrix]  # For each α, R for which the features' weights have the covariance RRᵀ.
+    search: tuple[Index, Indices] | None  # An index of the rows, and their order in it.
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,11 @@ class NearbyPosterior(Posterior):
             features[rows] = backend.block(kernel.form, points, pivots) @ whitening
             rest[rows] = _unexplained(kernel, points, features[rows])
         roots = [self._root(features, rest + alpha / self.weights, backend) for alpha in alphas]
-        return _LowRank(pivots, whitening, features if self.n_neighbours else rest, alphas, roots)
+        if not self.n_neighbours:
+            return _LowRank(pivots, whitening, rest, alphas, roots, None)
+        order = arrange(kernel, self.points, np.arange(len(self.points)))
+        search = Index(kernel, self.points[order]), order
+        return _LowRank(pivots, whitening, features, alphas, roots, search)
 
     def _pivots(self, kernel: Kernel, backend: Backend) -> tuple[Matrix, Matrix]:
         """The points that a pivoted Cholesky factorisation takes first, and L⁻ᵀ for them."""
@@ -154,15 +160,13 @@ class NearbyPosterior(Posterior):
     def _evaluate(
         self, prepared: _LowRank, kernel: Kernel, points: Matrix, backend: Backend
     ) -> Matrix:
-        near = np.empty((len(points), 0), int)
-        if self.n_neighbours:
-            near = nearest(kernel, points, self.points, self.n_neighbours, backend)
-
         def at(rows: slice) -> Matrix:
             own = backend.block(kernel.form, points[rows], prepared.pivots) @ prepared.whitening
             rest = _unexplained(kernel, points[rows], own)
-            if self.n_neighbours:
-                parts = self._given(near[rows], points[rows], own, rest, prepared, kernel, backend)
+            if prepared.search:
+                index, order = prepared.search
+                near = order[index.near(points[rows], min(self.n_neighbours, len(order)))]
+                parts = self._given(near, points[rows], own, rest, prepared, kernel, backend)
             else:
                 parts = [(rest, self._with_constant(own, 1.0))] * len(prepared.roots)
             pairs = zip(parts, prepared.roots, strict=True)
@@ -173,7 +177,7 @@ class NearbyPosterior(Posterior):
 
     def _given(
         self,
-        near: np.ndarray,
+        near: Indices,
         points: Matrix,
         own: Matrix,
         rest: Vector,

@@ -121,6 +121,8 @@ class Nystrom(HeldOutSolver):
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
         free_steps = min(_FREE_ENTRIES / (len(self.rows) * len(self.centres)), _MOST_STEPS / 2)
         free_steps = 0 if self.plan.hurries else free_steps
+        # What is left undone must stay below the sampling error, or more rows would gain nothing.
+        tolerance = min(_TOLERANCE, len(self.centres) / len(self.rows) if with_held else 1)
         for step in progress(range(_MOST_STEPS + 1), "Solving"):
             fits = map(partial(self._best, parts), targets, alphas, right.T)
             solution, residuals = np.stack(list(fits), axis=-1)
@@ -128,7 +130,7 @@ class Nystrom(HeldOutSolver):
             # The objective is the penalised sum of squares, and `excess` what is left to gain.
             objective = squares.sum(axis=0) - column_dots(solution, right)
             excess, rounding = column_dots(residuals, directions), 1e-20 * squares.sum(axis=0)
-            unfinished = excess > rounding + _TOLERANCE * np.maximum(objective, 0)
+            unfinished = excess > rounding + tolerance * np.maximum(objective, 0)
             active = excess > rounding if step + 1 < free_steps else unfinished
             if self.rounded and not self._precise(solution, objective, squares.sum(axis=0), step):
                 self._start_in(np.float64)

@@ -91,6 +91,7 @@ class SizedPlan:
     reason: str
     n_centres: int
     n_neighbours: int
+    is_mostly_local: bool = False  # Whether centres alone would be far worse.
     name = "nystrom"
 
 
@@ -176,8 +177,8 @@ def centres_plan(problem: Problem, count: int, why: str) -> NystromPlan:
             f"{count:,} centres need {format_size(needed)}, and max_memory leaves "
             f"{format_size(left)}: use fewer centres or targets, or raise max_memory"
         )
-    # The sketch may cost as much as a few passes over the rows, since it saves more than that.
-    sketched = max(2 * count, 2 * problem.n_rows * problem.entry_work / count, 1e10 / count**2)
+    # The sketch may cost about as much as a pass over the rows, since it saves more than that.
+    sketched = max(2 * count, problem.n_rows * problem.entry_work / count / 2, 1e10 / count**2)
     return NystromPlan(
         f"{count:,} centres for {problem.n_rows:,} rows, {why}", count, int(sketched)
     )

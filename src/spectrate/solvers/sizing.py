@@ -24,12 +24,11 @@ class Growth:
 
     first_centres: tuple[int, int] = (100, 300)  # N(λ), within what takes no time to speak of.
     factor: int = 3  # For the centres.
-    worth_a_part: float = (
-        0.004  # A smaller gain is not worth passes over the rows, or keeping them.
-    )
+    worth_a_part: float = 0.004  # Less is not worth passes over the rows, or keeping them all.
     worth_neighbours: float = 0.015  # More of them slow every prediction, so they must gain this.
     allowed: float = 0.03  # What an approximation may cost. A step that gains less is the last.
     hopeless: float = 0.08  # The step after such a gain would still gain more than is allowed.
+    mostly: float = 0.5  # No other loss on centres alone would make up for such a gain.
 
 
 GROWTH = Growth()
@@ -52,11 +51,12 @@ class _Trial:
 
 def sized(parts: Parts, plan: TrialPlan, alphas: Vector) -> tuple[SizedPlan, HeldOutSolver] | None:
     """The solver, unless the exact one is affordable and may be clearly better."""
-    best, shortfall = _Trials(parts.of_sample(), plan, alphas).run()
+    best, shortfall, by_all_neighbours = _Trials(parts.of_sample(), plan, alphas).run()
     if plan.exact and shortfall > GROWTH.allowed:
         return None
     sizes = best.n_centres, best.n_neighbours
-    chosen = SizedPlan(_reason(parts, plan.dimension, *sizes), *sizes)
+    is_mostly_local = by_all_neighbours > GROWTH.mostly
+    chosen = SizedPlan(_reason(parts, plan.dimension, *sizes), *sizes, is_mostly_local)
     if parts.rows is None:
         return chosen, best.solver
     del best  # Or the sample's copies would be in memory beside the stream's.
@@ -69,8 +69,8 @@ class _Trials:
     plan: TrialPlan
     alphas: Vector
 
-    def run(self) -> tuple[_Trial, float]:
-        """The best trial, and the larger of the two parts' last gains."""
+    def run(self) -> tuple[_Trial, float, float]:
+        """The best trial, the larger of the parts' last gains, and the gain over centres alone."""
         counts = [count for count in NEIGHBOURS if CANDIDATES * count <= self.parts.kept.n_seen]
         best = self._first(counts.pop(0) if counts else 0)
         by_centres, by_neighbours = np.inf if best.centres else 0.0, np.inf
@@ -79,17 +79,18 @@ class _Trials:
             if grows:
                 best, by_centres = self._with_more_centres(best)
             plain = self._try(best.centres, 0) if best.centres else None
-            if plain and best.gain_over(plain) < GROWTH.worth_neighbours:
+            over_plain = best.gain_over(plain) if plain else 1.0
+            if over_plain < GROWTH.worth_neighbours:
                 by_neighbours = 0.0
             if by_neighbours > GROWTH.allowed and counts:
                 wider = self._try(best.centres, counts.pop(0))
                 by_neighbours = wider.gain_over(best)
                 best = wider if by_neighbours > GROWTH.worth_neighbours else best
                 if self.plan.exact and by_neighbours > GROWTH.hopeless:
-                    return best, by_neighbours
+                    return best, by_neighbours, over_plain
             elif not grows:
-                best = plain if plain and best.gain_over(plain) < GROWTH.worth_a_part else best
-                return best, max(by_centres, by_neighbours)
+                best = plain if plain and over_plain < GROWTH.worth_a_part else best
+                return best, max(by_centres, by_neighbours), over_plain
 
     def _first(self, n_neighbours: int) -> _Trial:
         count = min(
