@@ -57,7 +57,7 @@ class Kept:
     def kriging(self, count: int, alpha: float) -> Kriging:
         """Of the judged rows, each from `count` of the seen, at about this α."""
         known = (other for size, other in self._krigings if size == count)
-        alpha = next((other for other in known if math.isclose(other, alpha, rel_tol=0.1)), alpha)
+        alpha = next((other for other in known if math.isclose(other, alpha, rel_tol=0.15)), alpha)
         if (kriging := self._krigings.pop((count, alpha), None)) is None:
             parts = self._seen.krige(self.judged.X, count, np.array([alpha]))
             kriging = Kriging(

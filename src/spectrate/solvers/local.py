@@ -15,16 +15,18 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.model.local import Kriging, LocalFit, LocalPosterior
+from spectrate.model.local import NEIGHBOURS, Kriging, LocalFit, LocalPosterior
 from spectrate.model.posterior import shared_alphas
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import BLOCK_ROWS
 from spectrate.solvers.base import HeldOutSolver, LeftOut, Solution
 from spectrate.solvers.kept import Kept
 from spectrate.solvers.nystrom import Nystrom
+from spectrate.solvers.search import Patience
 from spectrate.threads import spans
 
 _SHARED_RANGE = 3.0  # In logarithms. θ makes up for so small an error in α.
+_IMPATIENCE = Patience(tolerance=0.015, flat=0.015)  # For large neighbourhoods' dear trials.
 _NEARLY = 0.1  # A share of the error, which one last step with the neighbours makes up.
 
 
@@ -45,6 +47,8 @@ class Local(HeldOutSolver):
         self.kept, self.centres, self.n_neighbours = kept, centres, n_neighbours
         self.system, self.sample = kept.system, kept.judged
         self.trusts_likelihood = centres is None  # So few rows hardly feel α.
+        if n_neighbours > NEIGHBOURS[0]:
+            self.patience = _IMPATIENCE
         self._last: tuple[Vector, _Trial] | None = None
 
     def log_alpha_range(self) -> tuple[float, float]:
