@@ -35,7 +35,7 @@ class WalkBudget:
     # each column's share smaller, so the walks that are allowed fall with the width to this power.
     narrow: int = 8
     narrow_walks: int = 4096
-    falling: float = 4.25
+    falling: float = 5.3
     small_model: int = 3000  # With fewer kernel values in a prediction, more walks are allowed.
     pilot: tuple[int, int] = (16, 8)  # The rows and background rows on which the error is measured.
     walks_at_once: int = 128

@@ -66,7 +66,7 @@ class ModelPage:
         yield _wrapping(model_words.treatments(fitted, shares, self.source.other_columns))
         yield "<h2>What to do next</h2>"
         for purpose, command in model_words.NEXT_STEPS.items():
-            yield f"<p>{escape(purpose)}<code>{escape(command)}</code></p>"
+            yield f'<p>{escape(purpose)}<code class="command">{escape(command)}</code></p>'
         yield "<h2>The method</h2>" + model_words.method(fitted).html()
 
     def _about(self, target: int) -> Iterator[str]:
