@@ -18,7 +18,7 @@ from benchmarks.harness import Row
 from benchmarks.scores import PEER_CACHE, Score, ScoreCache, print_table, scored
 from benchmarks.simulators.functions import SIMULATORS, Simulator
 
-SEEDS = {20: range(5), 60: range(3), 200: range(1), 500: range(1)}
+SEEDS = {20: range(5), 60: range(3), 200: range(3), 500: range(1)}
 PROFILES = {"rbf": RBF, "matern52": partial(Matern, nu=2.5)}
 TEST_RUNS, TEST_SEED = 2000, 999
 
@@ -30,6 +30,7 @@ def main():
     add("--use", nargs="+", choices=["tune", "check"], default=["tune", "check"])
     add("--runs", nargs="+", type=int, choices=list(SEEDS), default=list(SEEDS))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", sr.FeedWarning)  # Twenty runs do not span the cube.
     score(sr.AutoKernelRidge(), SIMULATORS[0], 60, 0)  # The first fit loads the compiled loops.
     for use in arguments.use:
         chosen = [simulator for simulator in SIMULATORS if simulator.use == use]

@@ -1,6 +1,7 @@
 """The default model's test MSE and time on real regressions, beside gradient boosting."""
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -27,12 +28,14 @@ def main():
     add("--use", nargs="+", choices=USES, default=USES)
     add("--rows", nargs="+", type=int, choices=list(SEEDS), default=list(SEEDS))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", sr.FeedWarning)  # Test rows may well lie beyond the others.
     rivals = Rivals(ScoreCache(arguments.cache), arguments.peers)
     for use in arguments.use:
         tasks = read_tasks(arguments.tables, "regression", use)
         ours(tasks[0], tasks[0].shuffled(700))  # The first fit loads the compiled loops.
         for rows in arguments.rows:
             print_table(f"{use} tables, {rows:,} rows", compare(tasks, rows, rivals))
+        print_table(f"{use} tables, from the past to the future", forward(tasks, rivals))
 
 
 def ours(task: Task, trial: Trial) -> Score:
@@ -66,6 +69,13 @@ def compare(tasks: list[Task], rows: int, rivals: Rivals) -> Iterator[Row]:
     yield Row("MSE / best booster's, geometric mean", gmean(errors), at_most=MEAN_TARGET.get(rows))
     if times:
         yield Row("CPU time / default CatBoost's, geometric mean", gmean(times), at_most=0.5)
+
+
+def forward(tasks: list[Task], rivals: Rivals, rows: int = 3000) -> Iterator[Row]:
+    for task in tasks:
+        if task.time_column and (peer := rivals.score("lightgbm", task, rows, split="forward")):
+            loss = ours(task, task.forward(rows)).loss
+            yield Row(f"{task.name}: MSE / LightGBM's", loss / peer.loss)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def test_copied_rows(clean, copied, jitter):
     model = fit(X[rows] + wobble[:, :3], Y[rows] + wobble[:, 3])
     error = rms(model.predict(X_TEST) - Y_TEST)
     assert error < 1.05 * rms(clean - Y_TEST)
-    assert model.validation_mse_ == pytest.approx(fit(X, Y).validation_mse_, rel=0.2)
+    assert 0.85 * fit(X, Y).validation_mse_ < model.validation_mse_ < 1.15 * error**2
 
 
 @pytest.mark.parametrize("kind", ["jittered", "exact", "numbered", "coarse"])

@@ -71,6 +71,11 @@ def test_a_linear_term_alone_and_left_out(backend, width):
     linear, radial = (Term(LINEAR, width, (), 0.5),), (Term(PROFILES["rbf"], width),)
     assert_allclose(backend.gram(linear, second), np.tril(second @ second.T / 2), atol=1e-13)
     assert_allclose(linear[0].diagonal(second), np.sum(second**2, axis=1) / 2)
+    weights = np.asfortranarray(np.tril(RNG.standard_normal((150, 150))))
+    by_points, by_cubic = backend.gradient(linear, second.copy(), weights)
+    below = np.tril(weights, -1)
+    assert_allclose(by_points, (below + below.T) @ second / 2, atol=1e-12)
+    assert by_cubic[0, 0] == pytest.approx(np.sum(below * (second @ second.T)))
     assert_allclose(backend.block(radial, points, points), plain.kernel("rbf", first, first))
 
 

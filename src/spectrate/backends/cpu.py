@@ -131,6 +131,11 @@ class Cpu:
     def gradient(
         self, terms: tuple[Term, ...], points: Matrix, weights: Matrix
     ) -> tuple[Matrix, Matrix]:
+        if _is_wide(terms) and not terms[0].is_radial:
+            lower = np.tril(weights, -1)
+            pulls = (lower + lower.T) @ points
+            by_variance = np.vdot(pulls, points) / 2
+            return terms[0].variance * pulls, np.array([[by_variance, 0, 0, 0]])
         tiles = tiled(points)
         by_tiles, by_cubic = np.zeros_like(tiles), np.zeros((len(terms), 4))
         pull_back(by_tiles, by_cubic, weights.T, points, tiles, tabulate(terms, points.dtype))

@@ -13,7 +13,7 @@ from spectrate.kernels.profiles import PROFILES, Profile
 from spectrate.kernels.stated import NAMED, Shape, stated_kernel
 from spectrate.learning.choice import Learned, learn_kernel
 from spectrate.learning.classes import are_few_classes, learn_for_classes
-from spectrate.learning.comparison import Conditions, best_stated, centre_of, trial_length_scales
+from spectrate.learning.comparison import Conditions, best_stated, centre_for, trial_length_scales
 from spectrate.rows.sample import Sample
 
 
@@ -60,6 +60,5 @@ def stand_in(settings: Settings, sample: Sample) -> Sample:
 
 
 def _as_stated(shape: Shape, scale: float | Matrix, sample: Sample, n_labels: int) -> Choice:
-    # Centring changes no distance, but it would change any other kernel.
-    centre = centre_of(sample, n_labels) * isinstance(shape, Profile)
+    centre = centre_for(shape, sample, n_labels, may_move=False)
     return Choice(stated_kernel(shape, scale, centre, n_labels), scale)

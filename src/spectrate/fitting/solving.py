@@ -102,12 +102,12 @@ class Solving:
 
     def _tuned(self, problem: Problem) -> tuple[Plan, Solver, Vector]:
         small, searches = direct_plan(problem, self.settings.solver), self.settings.alpha is None
-        if small and searches and len(self.sample) <= PILOT_ROWS:
+        is_firm = self.learned and self.learned.has_firm_alpha and self.sample.Y.shape[1] == 1
+        if small and searches and not is_firm and len(self.sample) <= PILOT_ROWS:
             direct = Direct(self.system, self.sample, spectral=True)
             return small, direct, best_alphas_anywhere(direct)
         alphas = self._first_alphas(problem)
         plan, solver = self.solver_for(problem, alphas)
-        is_firm = self.learned and self.learned.has_firm_alpha and len(alphas) == 1
         if is_firm and solver.trusts_likelihood:
             return plan, solver, alphas
         return plan, solver, best_alphas(solver, alphas) if searches else alphas

@@ -9,12 +9,14 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.rows.sample import Sample
 
 N_SHAPES = 4
+RANKS = 3  # Their place among a column's shapes.
 
 
 @dataclass(frozen=True)
 class Shaping:
     rank_knots: int = 33
-    rows_per_level: int = 20  # With fewer, a level's effect gives away its own rows' targets.
+    rows_per_level: int = 20  # With fewer, a level's effect gives away its own rows' targets,
+    rows_per_effect: int = 10  # as do the effects of many categories together.
     gentle_gap: float = 0.25  # A gentle logarithm starts this share of the range beyond its end.
     furthest: float = 1e12  # Deviations. Products of two such values stay finite in float32.
 
@@ -75,7 +77,7 @@ class Warped:
     The shapes are the column itself, itself with both tails compressed, the logarithm of its
     distance from its short end, and its rank. A positive mixture of them is a monotone warp.
     If they are learned as `gentle`, the middle two are logarithms from well beyond either end,
-    which are smooth enough for an exact function.
+    which are smooth enough for an exact function, and nothing is taken from the targets.
     """
 
     columns: Indices
@@ -91,8 +93,7 @@ class Warped:
     def learn(cls, sample: Sample, n_labels: int, gentle: bool = False) -> Self:
         X, n_numbers = sample.X, sample.X.shape[1] - n_labels
         columns = np.flatnonzero(np.ptp(X[:, :n_numbers], axis=0) > 0)
-        labels = range(n_numbers, X.shape[1]) if sample.Y.shape[1] == 1 else ()
-        categories = tuple(filter(None, (LevelEffects.learn(sample, column) for column in labels)))
+        categories = () if gentle else _strongest_effects(sample, range(n_numbers, X.shape[1]))
         ordered = np.sort(_numbers(X, columns, categories), axis=0)
         plain = cls(
             columns,
@@ -111,6 +112,17 @@ class Warped:
         """The column of X behind each column of `shapes`."""
         return np.array([*self.columns, *(category.column for category in self.categories)], int)
 
+    def only(self, numbers: Indices) -> Self:
+        """With those of its `sources`, which must include every category."""
+        by_column = ("origins", "units", "means", "deviations")
+        return replace(
+            self,
+            columns=self.columns[numbers[numbers < len(self.columns)]],
+            knots=self.knots[numbers],
+            ranks=self.ranks[numbers],
+            **{name: getattr(self, name)[..., numbers] for name in by_column},
+        )
+
     def shapes(self, X: Matrix) -> Matrix:
         """An array of shape (N_SHAPES, rows, len(sources))."""
         numbers = _numbers(X, self.columns, self.categories)
@@ -118,11 +130,21 @@ class Warped:
         np.divide(numbers - self.origins, self.units, out=shapes[:3])
         np.arcsinh(shapes[1:3], out=shapes[1:3])
         for k, column in enumerate(numbers.T):
-            shapes[3, :, k] = np.interp(column, self.knots[k], self.ranks[k])
+            shapes[RANKS, :, k] = np.interp(column, self.knots[k], self.ranks[k])
         shapes -= self.means
         shapes /= self.deviations
         np.clip(shapes[0], -SHAPING.furthest, SHAPING.furthest, out=shapes[0])
         return shapes
+
+
+def _strongest_effects(sample: Sample, columns: range) -> tuple[LevelEffects, ...]:
+    """For one target, as many categories' effects as the rows can bear."""
+    if sample.Y.shape[1] > 1:
+        return ()
+    found = filter(None, (LevelEffects.learn(sample, column) for column in columns))
+    ranked = sorted(found, key=lambda effects: -effects(sample.X).var())
+    counts = np.cumsum([np.count_nonzero(category.effects) for category in ranked])
+    return tuple(ranked[: np.searchsorted(counts, len(sample) / SHAPING.rows_per_effect, "right")])
 
 
 def _numbers(X: Matrix, columns: Indices, categories: tuple[LevelEffects, ...]) -> Matrix:

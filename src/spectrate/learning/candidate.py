@@ -1,21 +1,23 @@
 """From a family's parameters to a kernel that a solver can use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Vector
-from spectrate.kernels.families import Embedding, Radial
+from spectrate.arrays import Vector, spread
+from spectrate.kernels.families import Embedding, Radial, place
+from spectrate.kernels.profiles import Term, runs
+from spectrate.learning.effort import EFFORT
 from spectrate.learning.family import Family, Parameters
-from spectrate.learning.priors import NOISY
+from spectrate.learning.priors import EXACT
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A kernel, the α that its likelihood suggests, and a summary for each encoded column.
 
-    If `has_firm_alpha`, a search would not better it: every row had a say, and there is noise.
+    If `has_firm_alpha`, a search for α would not repay its cost.
     """
 
     kernel: Radial
@@ -25,23 +27,64 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class KernelEstimate:
+    """One point in a family of kernels: where a search starts, or has got to."""
+
     family: Family
     parameters: Parameters
 
-    @classmethod
-    def central(cls, family: Family) -> Self:
-        return cls(family, family.centre)
+    def mixed(self, entries_per_row: float) -> Self:
+        """With a full metric too, if the family can have one and the rows can bear it."""
+        rows = self.family.rows
+        most = min(EFFORT.mixed_columns, np.sqrt(entries_per_row * len(rows)))
+        if not (2 <= rows.n_numbers <= most and self.family.mixes.any()):
+            return self
+        family = self.family.with_mixing()
+        return type(self)(family, family.centre | self.parameters)
 
-    def candidate(self) -> Candidate:
+    def revived(self, share: float) -> Self:
+        """With every column's part in each radial term raised to `share` of an equal part.
+
+        A scale near zero has a gradient near zero, so a descent alone never brings one back.
+        """
+        logs, powers = self.parameters["column_scales"], self.family.powers[:, None]
+        if not logs.size:
+            return self
+        floors = np.log(share * np.exp(powers * logs).mean(axis=1, keepdims=True)) / powers
+        raised = np.where(self.family.is_linear[:, None], logs, np.maximum(logs, floors))
+        return replace(self, parameters=self.parameters | {"column_scales": raised})
+
+    def split(self) -> Self:
+        """The steeper of the first two terms, parted into its shortest column and the rest.
+
+        A search seldom finds by itself that one column's effect is added to the others'.
+        """
+        names = ("variance", "scale", "column_scales")
+        variance, scale, columns = (self.parameters[name].copy() for name in names)
+        first = int((variance / 2 + scale + columns.max(axis=1))[:2].argmax())  # The steeper.
+        own, shortest = columns[first].copy(), columns[first].argmax()
+        variance[:2], scale[:2] = variance[first], scale[first]
+        columns[0], columns[1] = own, own - EFFORT.faded_scale
+        columns[:2, shortest] = own[shortest] - EFFORT.faded_scale, own[shortest]
+        changed = dict(zip(names, (variance, scale, columns), strict=True))
+        return replace(self, parameters=self.parameters | changed)
+
+    def candidate(self, is_firm: bool) -> Candidate:
+        """Without the terms that are too slight to repay the columns that they would take."""
         trial, rows, priors = self.family.at(self.parameters), self.family.rows, self.family.priors
-        kernel = Radial(trial.terms, Embedding(rows.features, trial.maps, rows.n_labels))
-        noise = sum(
-            np.exp(self.parameters.get(name, -np.inf)).item() for name in ("noise", "group")
-        )
-        alpha = (noise + priors.least_noise) * rows.mean_weight
-        # With groups, the α that suits a new group is not the likelihood's.
-        is_firm = priors is NOISY and noise > priors.least_noise and rows.sample.groups is None
+        logs = [self.parameters[name] for name in ("noise", "group") if name in self.parameters]
+        noise = float(np.exp(logs).sum())
+        few = spread(np.arange(len(rows)), 256)
+        points = place(rows.shapes[:, few], rows.sample.X[few], trial.maps)
+        sizes = np.array([*map(Term.diagonal, trial.terms, runs(trial.terms, points))]).mean(axis=1)
+        kept = np.flatnonzero(sizes >= EFFORT.slight_term * min(noise, sizes.max() / 2))
+        embed = Embedding(rows.features, tuple(trial.maps[t] for t in kept), rows.n_labels)
+        kernel = Radial(tuple(trial.terms[t] for t in kept), embed)
+        rounding = EFFORT.least_alpha * len(rows) * sizes.sum()
+        alpha = max(priors.caution * noise + priors.least_noise, rounding) * rows.mean_weight
+        # A noise that float32 held up is not the true one, nor is a group's that of a new group.
+        is_firm &= noise < EFFORT.exact_noise if priors is EXACT else noise > priors.least_noise
+        is_firm &= rows.sample.groups is None
         return Candidate(kernel, alpha, is_firm, _lengths(kernel, rows.deviations))
 
 

@@ -67,7 +67,7 @@ def learn_kernel(
     rng: np.random.Generator,
 ) -> Learned:
     """Learn from all but the held rows and choose on those, or with few rows, cross-fit."""
-    ladder = Ladder(sample, n_labels, profile, conditions, rng)
+    ladder = Ladder.of(sample, n_labels, profile, conditions, rng)
     with single_threaded_blas():  # The matrices are too small to share out.
         if len(sample) <= CHOOSING.cross_fitted_rows:
             return _cross_fitted(ladder)
@@ -75,18 +75,24 @@ def learn_kernel(
 
 
 def _cross_fitted(ladder: Ladder) -> Learned:
-    sample, rungs = ladder.sample, _shortlist(ladder)
+    sample, surprises = ladder.sample, {rung: ladder.surprise(rung) for rung in ladder.rungs()}
+    lags = {rung: surprise - min(surprises.values()) for rung, surprise in surprises.items()}
+    # A heavy tail can fool the evidence for any kernel that can set a row apart. So the simplest
+    # rung is always tried, and its lag counts for no more than would keep it on the list.
+    rungs = [r for index, r in enumerate(lags) if index == 0 or lags[r] <= CHOOSING.shortlist]
 
     def residuals_on(task: tuple[Mask, np.random.Generator]) -> list[Matrix]:
         fold, rng = task
-        # With no rival, a head start is unfair to none.
-        if rungs == [Rung.SMOOTH] and sample.counts is None:
-            candidates = [ladder.smooth_without(fold)]
-        else:
-            candidates = list(
-                map(replace(ladder, sample=_without(sample, fold), rng=rng).candidate, rungs)
-            )
-        return [_residuals(ladder, candidate, sample)[fold] for candidate in candidates]
+        others = replace(ladder, sample=_without(sample, fold), rng=rng)
+
+        def relearned(rung: Rung) -> Candidate:
+            if rung is Rung.LINEAR:  # It has learned next to nothing but α.
+                return ladder.candidate(rung)
+            if rungs == [Rung.SMOOTH] and sample.counts is None:  # No rival lacks its head start.
+                return ladder.smooth_without(fold)
+            return others.candidate(rung)
+
+        return [_residuals(ladder, relearned(rung), sample)[fold] for rung in rungs]
 
     folds = Split(sample).folds(CHOOSING.folds, ladder.rng)
     # Each fold has its own generator, so that the order of the threads changes nothing.
@@ -96,7 +102,7 @@ def _cross_fitted(ladder: Ladder) -> Learned:
         residuals[:, fold] = found
     errors = row_losses(list(residuals), sample).mean(axis=1) + np.finfo(float).tiny
     misfits = CHOOSING.fold_weight * observations(sample) / 2 * np.log(errors)
-    best = int(np.argmin(misfits + list(map(ladder.surprise, rungs))))
+    best = int(np.argmin(misfits + [min(lags[rung], CHOOSING.shortlist) for rung in rungs]))
     return Learned(
         ladder.candidate(rungs[best]), residuals[best], sample.mean(residuals[best] ** 2)
     )
@@ -112,32 +118,30 @@ def _without(sample: Sample, fold: Mask) -> Sample:
     ).weighted()
 
 
-def _shortlist(ladder: Ladder) -> list[Rung]:
-    """The simplest rung may be further behind, as a heavy tail can fool the others' evidence."""
-    rungs = ladder.rungs()
-    least = min(map(ladder.surprise, rungs))
-    margins = [max(ladder.decisive, CHOOSING.shortlist)] + [CHOOSING.shortlist] * (len(rungs) - 1)
-    return [
-        r for r, margin in zip(rungs, margins, strict=True) if ladder.surprise(r) <= least + margin
-    ]
-
-
 def _residuals(ladder: Ladder, candidate: Candidate, pilot: Sample) -> Matrix:
     kernel, alpha = candidate.kernel, candidate.alpha
     return ladder.conditions.residuals(kernel, pilot, alpha, candidate.has_firm_alpha)
 
 
 def _on_held_rows(ladder: Ladder, sample: Sample) -> Learned:
-    """The rung that the rows for each column favour, unless another is clearly better."""
+    """The rung that the evidence and the rows favour, unless another is clearly better."""
     surplus = np.log2(len(sample) / sample.X.shape[1] / CHOOSING.even_rows)
-    rungs = [r for r in ladder.rungs() if r is not Rung.SHARED or surplus < CHOOSING.most_leaning]
+    rungs = ladder.rungs()
+    if surplus >= CHOOSING.most_leaning and Rung.FULL in rungs:  # The test would only add chance.
+        rungs = [rung for rung in rungs if rung not in (Rung.SHARED, Rung.SCALED)]
+    lag = ladder.surprise(rungs[0]) - ladder.surprise(rungs[-1])
+    if rungs[0] is Rung.LINEAR and lag > CHOOSING.shortlist and surplus > 0:
+        rungs = rungs[1:]
+    if len(rungs) == 1:
+        return Learned(ladder.candidate(rungs[0]))
     candidates = list(map(ladder.candidate, rungs))
     pilot = Split(sample).pilot(CHOOSING.pilot_rows, ladder.rng)
     residuals = threaded_map(lambda c: _residuals(ladder, c, pilot)[pilot.is_held], candidates)
     losses = row_losses(list(residuals), pilot[pilot.is_held])
     best = int(losses.mean(axis=1).argmin())
     wanted = Rung.FULL if surplus > 0 else Rung.SHARED
-    favoured = rungs.index(wanted) if wanted in rungs else best
+    is_agreed = best == 0 and lag <= 0  # The evidence too is for the simplest rung.
+    favoured = best if is_agreed or wanted not in rungs else rungs.index(wanted)
     excess = losses[favoured] - losses[best]
     leaning = min(abs(surplus), CHOOSING.most_leaning) * excess.std() / np.sqrt(len(excess))
     allowed = min(leaning, CHOOSING.most_excess * losses[best].mean())

@@ -5,20 +5,18 @@ and bends the kernel to them. The logistic likelihood heeds the boundaries alone
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from spectrate.arrays import Matrix
-from spectrate.kernels.profiles import LINEAR, PROFILES, Profile
-from spectrate.learning.candidate import Candidate, Estimate
+from spectrate.kernels.profiles import Profile
+from spectrate.learning.candidate import Candidate, KernelEstimate
 from spectrate.learning.choice import Learned, _optimism
 from spectrate.learning.comparison import Conditions
-from spectrate.learning.descent import Blocks, Descent
-from spectrate.learning.family import Family
+from spectrate.learning.descent import BlockShape, Descent
 from spectrate.learning.fine import missing_term, with_term
-from spectrate.learning.ladder import Ladder, _mixed
 from spectrate.learning.laplace import Laplace
+from spectrate.learning.learner import USUAL_PROFILES, Learner
 from spectrate.learning.priors import NOISY, Prior
 from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
@@ -34,6 +32,7 @@ LABELLED = replace(
     mixing=Prior(0.2, pace=0.04),
     second_variance=0.0,
     second_scale=0.0,
+    caution=1.0,
     least_noise=1e-4,
 )
 
@@ -70,9 +69,10 @@ def learn_for_classes(
     rng: np.random.Generator,
 ) -> Learned:
     """Learn from indicators, in all but the held rows."""
-    rows = _thinned(sample[~sample.is_held], rng)
+    learner = _ClassLearner.of(sample, n_labels, profile, conditions, rng)
+    learner = replace(learner, sample=_thinned(sample[~sample.is_held], rng))
     with single_threaded_blas():  # The matrices are too small to share out.
-        return _LearnedFromLabels(_ClassLadder(rows, n_labels, profile, conditions, rng).best())
+        return _LearnedFromLabels(learner.best())
 
 
 class _LearnedFromLabels(Learned):
@@ -99,26 +99,24 @@ def _thinned(sample: Sample, rng: np.random.Generator) -> Sample:
 
 
 @dataclass(frozen=True)
-class _ClassLadder(Ladder):
-    """It has one rung. Held rows are too few to choose by, and the priors do that instead."""
+class _ClassLearner(Learner):
+    """There is no ladder. Held rows are too few to choose by, and the priors do that instead."""
 
     def best(self) -> Candidate:
         effort, likelihood = (
             CLASS_EFFORT,
             Laplace(self.conditions.intercept, self.conditions.backend),
         )
-        growth = self._size**effort.growth
+        growth = self.size**effort.growth
         first, last = (max(growth, 1) ** 0.5 * rows for rows in effort.rows)
-        start = _mixed(Estimate.central(self._class_family), effort.entries_per_row)
-        descent, blocks = Descent(start, likelihood, self.rng), Blocks(first, effort.near)
+        start = self._start().mixed(effort.entries_per_row)
+        descent, blocks = Descent(start, likelihood, self.rng), BlockShape(first, effort.near)
         descent.climb(blocks, int(effort.rounds * growth + 0.5))
         if not self.profile and (grid := missing_term(descent.estimate, reversed(descent.recent))):
             descent = Descent(with_term(descent.estimate, grid), likelihood, self.rng)
         descent.settle(blocks, last, round(effort.steps * growth))
-        return descent.estimate.candidate()
+        return descent.estimate.candidate(is_firm=True)
 
-    @cached_property
-    def _class_family(self) -> Family:
-        rows = self._rows
-        rows = replace(rows, sample=replace(rows.sample, Y=self.sample.Y[self._pooled]))
-        return self._family((PROFILES["laplacian"], None, LINEAR), rows, LABELLED)
+    def _start(self) -> KernelEstimate:
+        indicators = replace(self.rows.sample, Y=self.sample.Y[self.pooled])
+        return self.start(USUAL_PROFILES, replace(self.rows, sample=indicators), LABELLED)

@@ -62,21 +62,13 @@ def best_stated(
     rng: np.random.Generator,
 ) -> tuple[Kernel, float | Matrix]:
     """The best kernel of any of these shapes and scales, on centred features, and its scale."""
-    centre = centre_of(sample, n_labels)
     pilot = Split(sample).pilot(PILOT_ROWS, rng)
+    # Without an intercept, moving the origin would change what a dot product can fit.
+    centres = [centre_for(shape, sample, n_labels, conditions.intercept) for shape in shapes]
     choices = [
-        # Without an intercept, moving the origin would change what a dot product can fit.
-        (
-            stated_kernel(
-                shape,
-                scale,
-                centre * (conditions.intercept or isinstance(shape, Profile)),
-                n_labels,
-            ),
-            scale,
-        )
+        (stated_kernel(shape, scale, centre, n_labels), scale)
         for scale in length_scales
-        for shape in shapes
+        for shape, centre in zip(shapes, centres, strict=True)
     ]
     losses = row_losses([conditions.residuals(kernel, pilot) for kernel, _ in choices], pilot)
     return choices[int(losses.mean(axis=1).argmin())]
@@ -94,7 +86,12 @@ def trial_length_scales(sample: Sample, n_labels: int) -> list[float | Matrix]:
     return [m * size * unit for size, unit in zip(typical, units, strict=True) for m in _MULTIPLES]
 
 
-def centre_of(sample: Sample, n_labels: int) -> Vector:
-    """A point among the rows. It is a median, so that no outlier can drag it away."""
+def centre_for(shape: Shape, sample: Sample, n_labels: int, may_move: bool) -> Vector:
+    """The origin for a kernel: a median of the rows, which no outlier can drag away, or else 0.
+
+    Centring changes no distance, but it changes any other kernel, so that must be free to move.
+    """
     numbers = spread(sample.X, 64)[:, : sample.X.shape[1] - n_labels]
-    return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
+    if may_move or isinstance(shape, Profile):
+        return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
+    return np.zeros(numbers.shape[1])

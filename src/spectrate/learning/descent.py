@@ -14,7 +14,7 @@ import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.kernels.families import place
-from spectrate.learning.candidate import Estimate
+from spectrate.learning.candidate import KernelEstimate
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood
 from spectrate.learning.rows import observations
 from spectrate.progress import progress
@@ -29,6 +29,12 @@ class Pace:
     steps_per_round: int = 8  # How long one embedding of all rows serves to find neighbours.
     least_gain: float = 0.012  # In nats a row. Two rounds that gain less end the climb.
     cooling: tuple[float, float] = (0.85, 0.1)  # The rate's share, first and last, as it settles.
+    # Each block has its own amplitude, so a quiet region would count as much as a loud one, as it
+    # does not in the MSE. A block is weighed by this power of its error.
+    loudness: float = 0.5
+    # Where many targets are one value, such as 0, no noise at all is likeliest, and a kernel that
+    # fits those exactly predicts the rest badly. The noise keeps up to this share of the error.
+    tied_noise: float = 0.25
     whole_block: float = 1.3  # One block of this many times the rows is no more work than two.
     most_targets: int = 16  # More would cost as much as the factorisation.
     remembered_blocks: int = 16
@@ -38,7 +44,7 @@ PACE = Pace()
 
 
 @dataclass(frozen=True)
-class Blocks:
+class BlockShape:
     """Their size, and for each of a step's blocks the share that is one row's neighbours.
 
     There are two whatever the number of threads, so that results do not depend on it.
@@ -51,17 +57,20 @@ class Blocks:
 class Descent:
     """A search under way in a family. `recent` are the fits of the last blocks of its climb."""
 
-    def __init__(self, start: Estimate, likelihood: Likelihood, rng: np.random.Generator) -> None:
+    def __init__(
+        self, start: KernelEstimate, likelihood: Likelihood, rng: np.random.Generator
+    ) -> None:
         self.family, self.likelihood, self.rng = start.family, likelihood, rng
         self.vector = self.family.flat(start.parameters)
         self.recent: deque[BlockFit] = deque(maxlen=PACE.remembered_blocks)
         self._mean, self._square, self._steps = 0 * self.vector, 0 * self.vector, 0
+        self._usual_error = 0.0
 
     @property
-    def estimate(self) -> Estimate:
-        return Estimate(self.family, self.family.named(self.vector))
+    def estimate(self) -> KernelEstimate:
+        return KernelEstimate(self.family, self.family.named(self.vector))
 
-    def climb(self, blocks: Blocks, most_rounds: int) -> None:
+    def climb(self, blocks: BlockShape, most_rounds: int) -> None:
         """Take full steps until the likelihood stops improving.
 
         Every round begins on the same blocks, so that its loss can be compared with the others'.
@@ -77,14 +86,14 @@ class Descent:
             for drawn in others:
                 self.recent.extend(self._step(drawn, PACE.rate))
 
-    def settle(self, first: Blocks, last_rows: float, steps: int) -> None:
+    def settle(self, first: BlockShape, last_rows: float, steps: int) -> None:
         """Take ever smaller steps on ever larger blocks, to shake off the blocks' randomness."""
         sizes, shares = (
             np.geomspace(first.rows, last_rows, steps),
             np.linspace(*PACE.cooling, steps),
         )
         for part in spans(steps, PACE.steps_per_round):
-            drawn = self._draw([Blocks(rows, first.near) for rows in sizes[part]])
+            drawn = self._draw([BlockShape(rows, first.near) for rows in sizes[part]])
             for blocks, share in zip(drawn, shares[part], strict=True):
                 self._step(blocks, share * PACE.rate)
 
@@ -94,16 +103,30 @@ class Descent:
         kernel = family.at(self.estimate.parameters, np.float32)
         fits = list(threaded_map(partial(self.likelihood, kernel), blocks))
         gradient = family.penalty(self.vector)[1] / observations(family.rows.sample)
-        gradient += sum(fit.gradient for fit in fits) / len(fits)
+        gradient += self._weights(fits) @ [fit.gradient for fit in fits] / len(fits)
         self._steps += 1
         self._mean += (1 - PACE.momentum) * (gradient - self._mean)
         self._square += (1 - PACE.memory) * (gradient**2 - self._square)
         mean = self._mean / (1 - PACE.momentum**self._steps)
         size = np.sqrt(self._square / (1 - PACE.memory**self._steps))
         self.vector = self.vector - rate * family.paces * mean / (size + 1e-7)
+        self._keep_some_noise(fits)
         return fits
 
-    def _draw(self, steps: list[Blocks]) -> list[list[Block]]:
+    def _keep_some_noise(self, fits: list[BlockFit]) -> None:
+        error = np.mean([np.mean(fit.residuals**2 / fit.amplitudes) for fit in fits])
+        least = PACE.tied_noise * self.family.rows.tied_share * error
+        noise = self.family.named(self.vector)["noise"]  # A view.
+        if not self.family.has_stated_noise and least > np.exp(noise):
+            noise[:] = np.log(least)
+
+    def _weights(self, fits: list[BlockFit]) -> Vector:
+        errors = np.array([np.mean(fit.residuals**2) for fit in fits]) + np.finfo(float).tiny
+        usual = self._usual_error or errors.mean()
+        self._usual_error = usual + (1 - PACE.momentum) * (errors.mean() - usual)
+        return np.asarray((errors / self._usual_error) ** PACE.loudness if fits[1:] else [1.0])
+
+    def _draw(self, steps: list[BlockShape]) -> list[list[Block]]:
         """The blocks of several steps, with neighbours under the present kernel."""
         rows = self.family.rows
         sizes = [int(step.rows * rows.narrowness) for step in steps]

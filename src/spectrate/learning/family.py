@@ -15,10 +15,10 @@ from spectrate.arrays import Mask, Matrix, Vector
 from spectrate.kernels.families import LinearMap
 from spectrate.kernels.features import N_SHAPES
 from spectrate.kernels.profiles import LINEAR, PROFILES, Profile, Term
-from spectrate.learning.priors import Priors
+from spectrate.learning.priors import KernelPriors
 from spectrate.learning.rows import LearningRows
 
-Parameters: TypeAlias = dict[str, Matrix]  # By the names of `Priors`.
+Parameters: TypeAlias = dict[str, Matrix]  # By the names of `KernelPriors`.
 BY_TERM = ("variance", "scale", "units", "warp", "column_scales", "column_warps")
 
 _MATERNS = [PROFILES[name] for name in ("matern12", "matern32", "matern52", "matern72")]
@@ -32,17 +32,19 @@ class Family:
     """The kernels that can be learned on `rows`, and the `centre` of their prior.
 
     A profile of None is a learned blend of Matérn profiles. Such a blend is positive definite,
-    and is again a cubic times e⁻ˢ. The parameters in `frozen` stay where they start.
+    and is again a cubic times e⁻ˢ.
     """
 
     profiles: tuple[Profile | None, ...]
     rows: LearningRows
-    priors: Priors
+    priors: KernelPriors
     centre: Parameters
-    frozen: frozenset[str] = frozenset()
+    has_stated_noise: bool = False
 
     @classmethod
-    def of(cls, profiles: tuple[Profile | None, ...], rows: LearningRows, priors: Priors) -> Self:
+    def of(
+        cls, profiles: tuple[Profile | None, ...], rows: LearningRows, priors: KernelPriors
+    ) -> Self:
         """Centred on a kernel that treats every column alike."""
         n_terms = len(profiles)
         centre = {
@@ -68,13 +70,10 @@ class Family:
     def with_mixing(self) -> Self:
         return replace(self, centre=self.centre | {"mixing": np.zeros((self.rows.n_numbers,) * 2)})
 
-    def freezing(self, *names: str) -> Self:
-        return replace(self, frozen=self.frozen | set(names))
-
     def with_noise(self, noise: float) -> Self:
         """Held at a stated value, in float32 as the weights that it is divided by."""
         logarithm = np.log([np.float32(np.clip(noise, 1e-12, 1e12))], dtype=float)
-        return replace(self, centre=self.centre | {"noise": logarithm}).freezing("noise")
+        return replace(self, centre=self.centre | {"noise": logarithm}, has_stated_noise=True)
 
     @cached_property
     def powers(self) -> Vector:
@@ -107,10 +106,10 @@ class Family:
     @cached_property
     def paces(self) -> Vector:
         paces = self._filled("pace")
-        for name in self.frozen:
-            paces[name][:] = 0
+        if self.has_stated_noise:
+            paces["noise"][:] = 0
         # The linear term's size is its variance, unless that is all of a fixed total.
-        if len(self.profiles) > 1 or "noise" not in self.frozen:
+        if len(self.profiles) > 1 or not self.has_stated_noise:
             paces["scale"][self.is_linear] = 0
         return self.flat(paces)
 
@@ -124,7 +123,8 @@ class Family:
         shared = parameters["scale"][:, None] + parameters["units"][:, None] * self.rows.log_units
         scales = np.exp(shared + parameters["column_scales"])
         warps = _softmax(parameters["warp"][:, :, None] + parameters["column_warps"], axis=1)
-        warps[self.is_linear] = np.outer(np.arange(N_SHAPES) == 0, self.rows.slopes)
+        warps[self.is_linear] = 0
+        warps[self.is_linear, 0] = self.rows.tails**-self.priors.tail_damping
         weights: Matrix = (warps * scales[:, None, :n_numbers]).astype(dtype)
         # Two one-hot rows differ in two places, or share one.
         costs = (

@@ -12,8 +12,9 @@ from itertools import combinations
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix
+from spectrate.kernels.features import RANKS
 from spectrate.kernels.profiles import PROFILES
-from spectrate.learning.candidate import Estimate
+from spectrate.learning.candidate import KernelEstimate
 from spectrate.learning.family import BY_TERM, Family, Parameters
 from spectrate.learning.likelihood import BlockFit
 
@@ -25,14 +26,13 @@ class FineSearch:
     paired_columns: int = 12  # and fewer are tried in pairs,
     paired_cuts: tuple[int, ...] = (16, 64)  # on a coarser grid.
     partners: int = 2  # Of a row, within its cell. More add cost, and little power where it counts.
-    least_score: float = 3.3  # Deviations. Of a few hundred trials, the best by chance is 3.
+    least_score: float = 3.0  # Deviations, which the best of the trials seldom reaches by chance.
     other_columns: float = -1.5  # A new term starts this much longer in the rest, in logarithms,
     rank_share: float = 2.0  # mostly on the ranks of its own columns, which the cells were cut on,
     noise_share: float = 0.5  # and with this share of what passed for noise.
 
 
 FINE = FineSearch()
-_RANKS = 3  # Their place among a column's shapes.
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Grid:
     cuts: int
 
 
-def missing_term(estimate: Estimate, fits: Iterable[BlockFit]) -> Grid | None:
+def missing_term(estimate: KernelEstimate, fits: Iterable[BlockFit]) -> Grid | None:
     """The grid whose cell-mates agree most beyond what the kernel expects, if any clearly do."""
     grids = _grids(estimate)
     if not grids:
         return None
-    ranks = estimate.family.rows.shapes[_RANKS]
+    ranks = estimate.family.rows.shapes[RANKS]
     low, span = ranks.min(axis=0), np.ptp(ranks, axis=0) * (1 + 1e-6)
     totals, squares = np.zeros((2, len(grids)))
     is_seen = np.zeros(len(ranks), bool)
@@ -57,7 +57,7 @@ def missing_term(estimate: Estimate, fits: Iterable[BlockFit]) -> Grid | None:
             continue
         is_seen[fit.rows] = True
         grid, later, earlier = _cell_mates(grids, ((ranks[fit.rows] - low) / span).T)
-        # Blocks overlap, and no pair may count twice.
+        # BlockShape overlap, and no pair may count twice.
         pulls = np.where(is_new[later] | is_new[earlier], -fit.by_matrix[later, earlier], 0)
         totals += np.bincount(grid, pulls, len(grids))
         squares += np.bincount(grid, np.square(pulls, dtype=float), len(grids))
@@ -65,7 +65,7 @@ def missing_term(estimate: Estimate, fits: Iterable[BlockFit]) -> Grid | None:
     return grids[scores.argmax()] if scores.max() > FINE.least_score else None
 
 
-def with_term(estimate: Estimate, grid: Grid) -> Estimate:
+def with_term(estimate: KernelEstimate, grid: Grid) -> KernelEstimate:
     """Add a Laplacian term that starts, and is expected to stay, about one of the cells long."""
     family, parameters = estimate.family, estimate.parameters
     laplacian, columns = PROFILES["laplacian"], list(grid.columns)
@@ -74,7 +74,7 @@ def with_term(estimate: Estimate, grid: Grid) -> Estimate:
     term["scale"] += FINE.other_columns
     # Standardised ranks span √12.
     term["column_scales"][columns] = np.log(grid.cuts / np.sqrt(12)) - term["scale"]
-    term["column_warps"][_RANKS, columns] = FINE.rank_share
+    term["column_warps"][RANKS, columns] = FINE.rank_share
     share = FINE.noise_share * min(np.exp(parameters["noise"].item()), 1)
     term["variance"] = np.logaddexp.reduce(parameters["variance"]) + np.log(share)
     place = int(np.sum(~family.is_linear))
@@ -84,10 +84,10 @@ def with_term(estimate: Estimate, grid: Grid) -> Estimate:
 
     profiles = (*family.profiles[:place], laplacian, *family.profiles[place:])
     grown = replace(family, profiles=profiles, centre=inserted(family.centre))
-    return Estimate(grown, inserted(parameters))
+    return KernelEstimate(grown, inserted(parameters))
 
 
-def _grids(estimate: Estimate) -> list[Grid]:
+def _grids(estimate: KernelEstimate) -> list[Grid]:
     family, kernel = estimate.family, estimate.family.at(estimate.parameters)
     heed = sum(
         term.variance * linear_map.weights.sum(axis=0) ** power

@@ -6,19 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from spectrate.arrays import Indices, Mask
-from spectrate.kernels.profiles import LINEAR, PROFILES, Profile
-from spectrate.learning.candidate import Candidate, Estimate
-from spectrate.learning.comparison import Conditions
-from spectrate.learning.descent import PACE, Blocks, Descent
+from spectrate.arrays import Mask
+from spectrate.kernels.profiles import LINEAR, PROFILES
+from spectrate.learning.candidate import Candidate, KernelEstimate
+from spectrate.learning.descent import PACE, BlockShape, Descent
 from spectrate.learning.effort import EFFORT
-from spectrate.learning.family import Family
 from spectrate.learning.fine import missing_term, with_term
+from spectrate.learning.learner import USUAL_PROFILES, Learner
 from spectrate.learning.likelihood import Block, Likelihood
 from spectrate.learning.polish import polish
-from spectrate.learning.priors import EXACT, NOISY, RIDGE, Priors
-from spectrate.learning.rows import LearningRows, observations
-from spectrate.rows.sample import Sample
+from spectrate.learning.priors import ALIKE, EXACT, NOISY, RIDGE
+from spectrate.learning.rows import observations
+from spectrate.solvers.penalty import PILOT_ROWS
 
 
 class Rung(Enum):
@@ -30,28 +29,29 @@ class Rung(Enum):
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """The rungs for one set of rows, each learned when it is first asked for.
-
-    A stated `profile` is the only term of every rung.
-    """
-
-    sample: Sample
-    n_labels: int
-    profile: Profile | None
-    conditions: Conditions
-    rng: np.random.Generator
+class Ladder(Learner):
+    """The rungs for one set of rows, each learned when it is first asked for."""
 
     def rungs(self) -> list[Rung]:
         """Those worth learning on these rows."""
-        rungs = [Rung.SHARED, Rung.SCALED, Rung.FULL]
-        if self._may_be_exact():
-            is_decided = self.surprise(Rung.SMOOTH) + self.decisive < self.surprise(Rung.SCALED)
-            rungs = [Rung.SMOOTH] if is_decided else [*rungs, Rung.SMOOTH]
-        return rungs if self.profile else [Rung.LINEAR, *rungs]
+        simple = [] if self.profile else [Rung.LINEAR]
+        noisy = [Rung.SHARED, Rung.SCALED, Rung.FULL]
+        if not self._may_be_exact():
+            return simple + noisy
+        lead = EFFORT.decisive_lead * observations(self.rows.sample[self._evidence.rows])
+        bar = self.surprise(Rung.SMOOTH) + lead
+        rivals = [rung for rung in simple if self.surprise(rung) < bar]
+        return [*rivals, *(noisy if self.surprise(Rung.SCALED) < bar else []), Rung.SMOOTH]
 
     def candidate(self, rung: Rung) -> Candidate:
-        return self._estimate(rung).candidate()
+        """The likelihood's α is firm if all rows had a say in it, and a search is dear or noisy.
+
+        It is noisy for an exact function, whose left-out error is that of a few rows in corners.
+        """
+        estimate, n_rows = self._estimate(rung), len(self.sample)
+        if rung is Rung.SMOOTH:
+            return estimate.candidate(n_rows <= EFFORT.smooth_rows[1] * self.rows.narrowness)
+        return estimate.candidate(rung is not Rung.LINEAR and n_rows > PILOT_ROWS)
 
     def smooth_without(self, left_out: Mask) -> Candidate:
         """The smooth rung, moved on from where it is to suit the other rows alone.
@@ -61,25 +61,22 @@ class Ladder:
         share = min(EFFORT.undecided_rows / len(self.sample), 1)
         evaluations = max(int(share * EFFORT.smooth_evaluations[0]), EFFORT.fewest_evaluations)
         block = self._block(len(self.sample))
-        block = replace(block, rows=block.rows[~left_out[self._pooled[block.rows]]])
-        return polish(self._smooth, self._likelihood, block, evaluations).candidate()
+        block = replace(block, rows=block.rows[~left_out[self.pooled[block.rows]]])
+        return polish(self._smooth, self._likelihood, block, evaluations).candidate(is_firm=True)
 
     def surprise(self, rung: Rung) -> float:
         """About the negative logarithm of a rung's evidence, in nats."""
         if rung not in self._surprises:
             estimate = self._estimate(rung)
             # Rungs compare only on the same targets, so none may have its tails drawn in.
-            rows = replace(estimate.family.rows, sample=self._rows.sample)
+            rows = replace(estimate.family.rows, sample=self.rows.sample)
             estimate = replace(estimate, family=replace(estimate.family, rows=rows))
             self._surprises[rung] = self._surprise(estimate, self._evidence)
+            if rung is Rung.LINEAR:
+                self._surprises[rung] -= EFFORT.ridge_lead(len(rows), rows.n_columns)
         return self._surprises[rung]
 
-    @property
-    def decisive(self) -> float:
-        """A difference in `surprise` that leaves no doubt."""
-        return EFFORT.decisive_lead * observations(self._rows.sample[self._evidence.rows])
-
-    def _estimate(self, rung: Rung) -> Estimate:
+    def _estimate(self, rung: Rung) -> KernelEstimate:
         match rung:
             case Rung.LINEAR:
                 return self._linear
@@ -93,95 +90,70 @@ class Ladder:
                 return self._smooth
 
     @cached_property
-    def _linear(self) -> Estimate:
-        start = self._family((LINEAR,), self._rows, RIDGE).freezing("warp", "column_warps")
-        block = self._block(EFFORT.ridge_rows)
-        return polish(Estimate.central(start), self._likelihood, block, EFFORT.ridge_evaluations)
+    def _linear(self) -> KernelEstimate:
+        start, block = self.start((LINEAR,), self.rows, RIDGE), self._block(EFFORT.ridge_rows)
+        return polish(start, self._likelihood, block, EFFORT.ridge_evaluations)
 
     @cached_property
-    def _shared(self) -> Estimate:
-        family = self._noisy_family.freezing("column_scales", "column_warps")
-        descent = Descent(Estimate.central(family), self._likelihood, self.rng)
-        blocks = Blocks(EFFORT.coarse_rows, EFFORT.coarse_near)
+    def _shared(self) -> KernelEstimate:
+        start = self.start(USUAL_PROFILES, self.rows.with_tails_drawn_in(), ALIKE)
+        descent = Descent(start, self._likelihood, self.rng)
+        blocks = BlockShape(EFFORT.coarse_rows, EFFORT.coarse_near)
         descent.settle(blocks, blocks.rows, EFFORT.shared_steps)
         return descent.estimate
 
     @cached_property
     def _scaled(self) -> Descent:
-        descent = Descent(Estimate.central(self._noisy_family), self._likelihood, self.rng)
-        blocks = Blocks(EFFORT.coarse_rows, EFFORT.coarse_near)
-        descent.climb(blocks, EFFORT.rounds(EFFORT.coarse_rounds, self._size))
+        most_columns = np.clip(len(self.sample) / EFFORT.rows_per_column, *EFFORT.scaled_columns)
+        rows = self.rows.with_tails_drawn_in().screened(int(most_columns))
+        descent = Descent(self.start(USUAL_PROFILES, rows, NOISY), self._likelihood, self.rng)
+        blocks = BlockShape(EFFORT.coarse_rows, EFFORT.coarse_near)
+        descent.climb(blocks, EFFORT.rounds(EFFORT.coarse_rounds, self.size))
         descent.settle(blocks, EFFORT.close_rows, EFFORT.coarse_steps)
         return descent
 
     @cached_property
-    def _full(self) -> Estimate:
-        growth = max(self._size, 1) ** EFFORT.block_growth
-        blocks = Blocks(EFFORT.close_rows * growth, EFFORT.close_near)
-        start = _mixed(self._scaled.estimate, EFFORT.entries_per_row)
+    def _full(self) -> KernelEstimate:
+        growth = max(self.size, 1) ** EFFORT.block_growth
+        blocks = BlockShape(EFFORT.close_rows * growth, EFFORT.close_near)
+        start = self._scaled.estimate.revived(EFFORT.revived_share).mixed(EFFORT.entries_per_row)
         descent = Descent(start, self._likelihood, self.rng)
-        descent.climb(blocks, EFFORT.rounds(EFFORT.close_rounds, self._size))
+        descent.climb(blocks, EFFORT.rounds(EFFORT.close_rounds, self.size))
         for _ in range(0 if self.profile else EFFORT.fine_terms):
             if (grid := missing_term(descent.estimate, reversed(descent.recent))) is None:
                 break
             descent = Descent(with_term(descent.estimate, grid), self._likelihood, self.rng)
             descent.climb(blocks, most_rounds=1)
-        steps = round(EFFORT.final_steps * self._size**EFFORT.step_growth)
+        steps = round(EFFORT.final_steps * self.size**EFFORT.step_growth)
         descent.settle(blocks, EFFORT.final_rows * growth, max(steps, EFFORT.coarse_steps))
         return descent.estimate
 
     @cached_property
-    def _smooth(self) -> Estimate:
-        rbf, rows = PROFILES["rbf"], self._prepared(gentle=True)
+    def _smooth(self) -> KernelEstimate:
+        rbf, rows = PROFILES["rbf"], self.prepared(gentle=True)
         fewer, more = (self._block(size * rows.narrowness) for size in EFFORT.smooth_rows)
         first, second = self._smooth_evaluations
-        start = Estimate.central(self._family((rbf, rbf, LINEAR), rows, EXACT))
+        start = self.start((rbf, rbf, LINEAR), rows, EXACT)
         plain = polish(start, self._likelihood, fewer, first)
-        turned = polish(_mixed(plain, EFFORT.exact_entries_per_row), self._likelihood, more, second)
+        if len(rows) <= EFFORT.restarted_rows and not self.profile and rows.n_columns > 1:
+            apart = polish(plain.split(), self._likelihood, fewer, second)
+            plain = min(plain, apart, key=lambda estimate: self._surprise(estimate, fewer))
+        turned = polish(plain.mixed(EFFORT.exact_entries_per_row), self._likelihood, more, second)
         return min(plain, turned, key=lambda estimate: self._surprise(estimate, more))
 
     def _may_be_exact(self) -> bool:
-        error = np.median(np.concatenate([fit.residuals for fit in self._scaled.recent]) ** 2)
-        possible = max((EFFORT.undecided_rows / len(self._rows)) ** 2, EFFORT.exact_error)
-        return bool(error <= possible and self._smooth_evaluations[0] >= EFFORT.fewest_evaluations)
+        residuals = np.concatenate([fit.residuals for fit in self._scaled.recent])
+        Y, n_rows = self.rows.sample.Y, len(self.rows)
+        # Medians, so that neither a heavy tail nor a few remote rows decide.
+        spread = np.median((Y - np.median(Y, axis=0)) ** 2)
+        possible = max((EFFORT.undecided_rows / n_rows) ** 2, EFFORT.exact_error)
+        is_close = possible >= 1 or np.median(residuals**2) <= possible * spread
+        return bool(is_close and self._smooth_evaluations[0] >= EFFORT.fewest_evaluations)
 
     @property
     def _smooth_evaluations(self) -> list[int]:
-        share = EFFORT.smooth_columns / max(self._rows.n_columns, EFFORT.smooth_columns)
+        share = EFFORT.smooth_columns / max(self.rows.n_columns, EFFORT.smooth_columns)
         return [int(share * count) for count in EFFORT.smooth_evaluations]
-
-    @cached_property
-    def _noisy_family(self) -> Family:
-        profiles = (PROFILES["laplacian"], None, LINEAR)
-        return self._family(profiles, self._rows.with_tails_drawn_in(), NOISY)
-
-    def _family(
-        self, profiles: tuple[Profile | None, ...], rows: LearningRows, priors: Priors
-    ) -> Family:
-        family = Family.of((self.profile,) if self.profile else profiles, rows, priors)
-        if self.conditions.alpha is None:
-            return family
-        return family.with_noise(float(np.median(self.conditions.alpha)) / rows.mean_weight)
-
-    @cached_property
-    def _rows(self) -> LearningRows:
-        return self._prepared(gentle=False)
-
-    def _prepared(self, gentle: bool) -> LearningRows:
-        pool, intercept = self.sample[self._pooled], self.conditions.intercept
-        return LearningRows.of(pool, self.n_labels, intercept, self.rng, gentle)
-
-    @cached_property
-    def _pooled(self) -> Indices:
-        """The rows of the sample that there is room to learn from."""
-        n_rows, n_columns = self.sample.X.shape
-        entries = min(EFFORT.pool_entries, self.conditions.memory // 200)
-        size = min(int(np.clip(entries // n_columns, *EFFORT.pool_rows)), n_rows)
-        return np.sort(self.rng.choice(n_rows, size, replace=False))
-
-    @property
-    def _size(self) -> float:
-        return min(len(self.sample) / EFFORT.usual_rows, EFFORT.largest_size)
 
     @property
     def _likelihood(self) -> Likelihood:
@@ -193,7 +165,7 @@ class Ladder:
 
     def _block(self, most_rows: float) -> Block:
         """Random rows and targets, and the same ones each time."""
-        rng, (n_rows, n_targets) = np.random.default_rng(0), self._rows.sample.Y.shape
+        rng, (n_rows, n_targets) = np.random.default_rng(0), self.rows.sample.Y.shape
         rows, targets = rng.permutation(n_rows), rng.permutation(n_targets)
         return Block(rows[: int(most_rows)], targets[: PACE.most_targets])
 
@@ -201,18 +173,9 @@ class Ladder:
     def _surprises(self) -> dict[Rung, float]:
         return {}
 
-    def _surprise(self, estimate: Estimate, block: Block) -> float:
+    def _surprise(self, estimate: KernelEstimate, block: Block) -> float:
         family, parameters = estimate.family, estimate.parameters
         fit = self._likelihood(family.at(parameters), block)
         strain, _ = family.penalty(family.flat(parameters))
-        return fit.loss * fit.observations + EFFORT.occam_factor * strain
-
-
-def _mixed(estimate: Estimate, entries_per_row: float) -> Estimate:
-    """With a full metric too, if the family can have one and the rows can bear it."""
-    family = estimate.family
-    most = min(EFFORT.mixed_columns, np.sqrt(entries_per_row * len(family.rows)))
-    if not (2 <= family.rows.n_numbers <= most and family.mixes.any()):
-        return estimate
-    family = family.with_mixing()
-    return Estimate(family, family.centre | estimate.parameters)
+        share = len(block.rows) / len(family.rows)  # The other rows bear the rest of the strain.
+        return fit.loss * fit.observations + EFFORT.occam_factor * share * strain

@@ -74,10 +74,12 @@ class Laplace(Likelihood):
         gradient["noise"][:] = by_diagonal @ np.diag(lower) - (by_matrix * lower).sum()
         if shared is not None:
             gradient["group"][:] = (by_matrix * shared).sum() - by_diagonal @ np.diag(shared)
-        # A likelihood in nats needs no weighing of one block against another.
-        residuals = np.ones((len(sample), 1))
+        # A likelihood in nats needs no weighing of one block against another, and no least noise.
+        residuals, amplitudes = np.ones((len(sample), 1)), np.array([np.inf])
         mean_gradient = family.flat(gradient) / count
-        return BlockFit(block.rows, count, loss / count, mean_gradient, by_matrix, residuals)
+        return BlockFit(
+            block.rows, count, loss / count, mean_gradient, by_matrix, residuals, amplitudes
+        )
 
     def _mode(self, lower: Matrix, y: Vector, weights: Vector, alpha: float) -> _Mode:
         """By Newton's method, on a kernel matrix that is kept."""

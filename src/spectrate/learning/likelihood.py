@@ -36,7 +36,8 @@ class BlockFit:
     loss: float
     gradient: Vector
     by_matrix: Matrix  # The lower triangle of twice the summed loss's gradient by A.
-    residuals: Matrix  # Each row's, when it is left out.
+    residuals: Matrix  # Each row's, when it is left out, times the root of its weight.
+    amplitudes: Vector  # Each target's likeliest factor on A.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Likelihood:
 
         matrix, _ = factorise(covariance, noise + family.priors.least_noise, self.backend)
         count = observations(sample)
-        loss, residuals = self._to_gradient(matrix, sample.Y[:, block.targets], count)
+        loss, residuals, amplitudes = self._to_gradient(matrix, sample.Y[:, block.targets], count)
+        residuals *= np.sqrt(sample.weights)[:, None]
         by_diagonal = np.diag(matrix).astype(float) / 2
         by_points, by_cubic = self.backend.gradient(kernel.terms, points, matrix)
         _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
@@ -77,10 +79,12 @@ class Likelihood:
         if shared is not None:
             gradient["group"][:] = (matrix * shared).sum() - by_diagonal @ np.diag(shared)
         mean_gradient = family.flat(gradient) / count
-        return BlockFit(block.rows, count, loss / count, mean_gradient, matrix, residuals)
+        return BlockFit(
+            block.rows, count, loss / count, mean_gradient, matrix, residuals, amplitudes
+        )
 
-    def _to_gradient(self, factor: Matrix, Y: Matrix, count: float) -> tuple[float, Matrix]:
-        """Overwrite A's factor with twice the gradient by A. Returns the loss and residuals."""
+    def _to_gradient(self, factor: Matrix, Y: Matrix, count: float) -> tuple[float, Matrix, Vector]:
+        """Overwrite A's factor with twice the gradient by A. The rest is as in `BlockFit`."""
         backend, freedom = self.backend, max(count - int(self.intercept), 1)
         log_volume = np.log(np.diag(factor), dtype=float).sum()
         white = backend.solve_triangular(factor, np.column_stack([Y, np.ones(len(Y))]))
@@ -99,7 +103,8 @@ class Likelihood:
         residuals = solved[:, :-1] / precision[:, None].astype(float)
         solved[:, :-1] *= np.sqrt(freedom / Y.shape[1] / misfits)
         backend.add_gram(factor, solved, -1.0)
-        return float(log_volume + freedom / 2 * np.log(misfits / freedom).mean()), residuals
+        amplitudes = misfits / freedom
+        return float(log_volume + freedom / 2 * np.log(amplitudes).mean()), residuals, amplitudes
 
 
 def _add_diagonal(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from spectrate.arrays import Vector
-from spectrate.learning.candidate import Estimate
+from spectrate.learning.candidate import KernelEstimate
 from spectrate.learning.likelihood import Block, Likelihood
 
 
@@ -22,7 +22,9 @@ class Polishing:
 POLISHING = Polishing()
 
 
-def polish(start: Estimate, likelihood: Likelihood, block: Block, evaluations: int) -> Estimate:
+def polish(
+    start: KernelEstimate, likelihood: Likelihood, block: Block, evaluations: int
+) -> KernelEstimate:
     """The most probable parameters given `block`, in about `evaluations` of its likelihood."""
     family = start.family
     vector, is_free = family.flat(start.parameters), family.paces > 0
@@ -55,4 +57,4 @@ def polish(start: Estimate, likelihood: Likelihood, block: Block, evaluations: i
         },
     )
     vector[is_free] = result.x * paces
-    return Estimate(family, family.named(vector))
+    return KernelEstimate(family, family.named(vector))

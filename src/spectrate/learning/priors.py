@@ -17,7 +17,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Priors:
+class KernelPriors:
     noise: Prior = Prior(5.0, -2.3)  # Over the kernel's variance: a tenth, but it can be anything.
     group: Prior = Prior(5.0, -2.3)  # What the rows of a group share, in the same unit.
     variance: Prior = Prior(4.0)  # Each term's share. One that is not needed must be able to go.
@@ -27,20 +27,26 @@ class Priors:
     warp: Prior = Prior(5.0, pace=0.6)  # Each shape's share, in all columns.
     column_scales: Prior = Prior(1.3)  # Wider, and a few hundred rows overfit.
     column_warps: Prior = Prior(0.8, pace=0.6)  # Likewise.
-    mixing: Prior = Prior(0.2, pace=0.1)  # For up to `mixed_columns`: it has d² entries.
+    mixing: Prior = Prior(0.25, pace=0.1)  # For up to `mixed_columns`: it has d² entries.
 
     mixed_columns: int = 16  # A longer row of the mixing is expected to be no larger in all.
     linear_variance: float = -1.5  # The linear term starts small, and earns its size.
-    second_variance: float = 0.0  # The second term's start, beside the first's,
-    second_scale: float = 0.0  # in share and in shortness.
+    tail_damping: float = 2.0  # The power by which a column's long tail shrinks its first slope.
+    # The Matérn term starts larger and shorter than the Laplacian, which would else take from it
+    # the rough effects that have no preferred direction, such as those of place.
+    second_variance: float = 1.0
+    second_scale: float = 0.5
     shapes: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # The centre of `warp`, for each shape.
+    caution: float = (
+        1.5  # α over the noise. Learning overfits a little, and too small an α is worse.
+    )
     least_noise: float = 3e-5  # Below this, a float32 factorisation loses too many digits.
 
 
-NOISY = Priors()
+NOISY = KernelPriors()
 
 # For a target that may be an exact and smooth function, to be learned in float64.
-EXACT = Priors(
+EXACT = KernelPriors(
     noise=Prior(8.0, -9.0),
     scale=Prior(2.0, -0.5),
     units=Prior(2.0, pace=0.0),
@@ -52,8 +58,13 @@ EXACT = Priors(
     second_variance=-4.0,  # Small and short, it takes up what the first term misses.
     second_scale=0.7,
     shapes=(0.0, -3.0, -3.0, -40.0),  # Nearly straight, and without the ranks, which have corners.
+    caution=1.0,
     least_noise=1e-13,
 )
 
+_HELD = Prior(1.0, pace=0.0)
+
+ALIKE = replace(NOISY, column_scales=_HELD, column_warps=_HELD)
+
 # Ridge regression: the noise and the units are all that there is to learn.
-RIDGE = replace(NOISY, column_scales=Prior(1.0, pace=0.0), least_noise=EXACT.least_noise)
+RIDGE = replace(ALIKE, warp=_HELD, tail_damping=1.0, caution=1.0, least_noise=EXACT.least_noise)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from spectrate.arrays import Matrix, Vector
-from spectrate.kernels.features import Warped
+from spectrate.kernels.features import RANKS, Warped
 from spectrate.rows.sample import Sample
 
 
@@ -37,6 +37,7 @@ class LearningRows:
     sample: Sample
     deviations: Vector  # Of each encoded column.
     mean_weight: float
+    extremes: Matrix  # The least and the largest value of each encoded column.
 
     @classmethod
     def of(
@@ -48,7 +49,11 @@ class LearningRows:
         features = Warped.learn(pool.at_most(PREPARATION.warp_rows, rng), n_labels, gentle)
         labels = pool.X[:, pool.X.shape[1] - n_labels :].astype(np.float32)
         shapes = features.shapes(pool.X).astype(np.float32)
-        return cls(features, shapes, replace(pool, X=labels), pool.X.std(axis=0), mean_weight)
+        deviations, extremes = (
+            pool.X.std(axis=0),
+            np.array([pool.X.min(axis=0), pool.X.max(axis=0)]),
+        )
+        return cls(features, shapes, replace(pool, X=labels), deviations, mean_weight, extremes)
 
     def __len__(self) -> int:
         return len(self.sample)
@@ -81,11 +86,35 @@ class LearningRows:
         return log_units
 
     @cached_property
-    def slopes(self) -> Vector:
-        """The linear term's weight on each number. It sees a category through its labels alone."""
-        reach = np.abs(self.shapes[0]).max(axis=0) / PREPARATION.plain_column
+    def tied_share(self) -> float:
+        """The share of the rows whose first target has its commonest value."""
+        return float(np.unique_counts(self.sample.Y[:, 0]).counts.max() / len(self))
+
+    @cached_property
+    def tails(self) -> Vector:
+        """How many times further than a plain column each number reaches, and at least 1.
+
+        It is infinite for a category's effects: the linear term has the labels for those.
+        """
+        reach = np.abs(self.features.shapes(self.extremes)[0], dtype=np.float32).max(axis=0)
         is_measured = np.arange(self.n_numbers) < len(self.features.columns)
-        return np.where(is_measured, 1 / np.maximum(reach, 1), 0)
+        return np.where(is_measured, np.maximum(reach / PREPARATION.plain_column, 1), np.inf)
+
+    def screened(self, count: int) -> Self:
+        """With only the `count` measured columns on which the targets depend most, one by one.
+
+        Dependence is on a parabola in the ranks. This is the screening of Fan and Lv (2008).
+        """
+        n_measured = len(self.features.columns)
+        if n_measured <= count:
+            return self
+        ranks, sample = self.shapes[RANKS, :, :n_measured], self.sample
+        bends = (ranks**2 - 1) / np.maximum(np.std(ranks**2, axis=0), 1)
+        targets = (sample.Y - sample.mean(sample.Y)) * sample.weights[:, None]
+        scores = np.sum((targets.T @ ranks) ** 2 + (targets.T @ bends) ** 2, axis=0)
+        kept = np.sort(np.argsort(-scores, kind="stable")[:count])
+        numbers = np.concatenate([kept, np.arange(n_measured, self.n_numbers)])
+        return replace(self, features=self.features.only(numbers), shapes=self.shapes[..., numbers])
 
     def with_tails_drawn_in(self) -> Self:
         """Targets stay as they are up to a limit, and grow as a logarithm beyond it."""
