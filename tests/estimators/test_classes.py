@@ -123,6 +123,17 @@ def test_bad_parameters_are_named(given, message):
         Classifier(**given).fit(X, y)
 
 
+def test_a_class_with_no_weight_gets_no_probability():
+    found = Classifier("rbf", 3).fit(X[:150], y[:150], sample_weight=y[:150] != 1)
+    assert found.predict_proba(NEW)[:, 1].mean() < 0.01
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0, 0, 1, 1], [0, 1, 2]])
+def test_a_handful_of_rows_are_classed_as_given(labels):
+    rows = np.arange(len(labels))[:, None]
+    assert Classifier().fit(rows, labels).predict(rows).tolist() == labels
+
+
 def test_one_class_is_refused():
     with pytest.raises(sr.InputError, match="only one class, 'a'"):
         Classifier().fit(X, ["a"] * len(X))

@@ -120,6 +120,24 @@ def test_a_heavy_tail_is_no_slip_but_a_code_is():
     assert model().fit(X[:400], np.append(999_999, COUNTS[1:400])).wild_rows_.tolist() == [0]
 
 
+def test_new_rows_get_the_total_of_a_heavy_tail():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 12))
+    y = np.exp(rows[:, 0] + rng.normal(0, 1.3, 500))
+    scaled = sr.AutoKernelRidge("matern12", 4, loss="poisson").fit(rows, y)
+    assert scaled.predict(rows).sum() > 1.1 * y.sum()
+    left_out = scaled._state.models[0].validation.predictions
+    assert left_out.sum() == pytest.approx(y.sum(), rel=0.08)
+
+
+def test_one_extreme_row_does_not_scale_an_exact_fit():
+    y = np.exp(3 * np.append(3.5, X[1:200, 0]))
+    rows = np.log(y)[:, None] / 3
+    assert np.median(model(loss="poisson").fit(rows, y).predict(rows) / y) == pytest.approx(
+        1, abs=0.02
+    )
+
+
 def test_far_rows_get_no_runaway_prediction():
     trend = sr.AutoKernelRidge("linear", 1).fit(X[:200], RNG.poisson(np.exp(X[:200, 0])))
     with pytest.warns(sr.FeedWarning):

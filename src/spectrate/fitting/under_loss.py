@@ -25,7 +25,8 @@ class Settling:
     pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
     first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
     of_likeliest: float = 0.5  # Laplace's likelihood overstates the best α.
-    most_shortfall: float = 0.25  # In a total's logarithm. More would rest on a row or two.
+    lone_rows: float = 1.0  # A total's shortfall counts as far as it rests on more rows than this,
+    most_shortfall: float = 0.3  # and up to this share.
     # What a step may still gain, as a share of the deviance, and be the last but one.
     rough: float = 0.05  # That leaves far less than chance does,
     exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
@@ -126,9 +127,13 @@ def _with_totals_kept(solved: Solved, system: System) -> Solved:
         return solved
     rows, expansion = solved.left_out.judged, solved.solution.expansion
     means = rows.Y - solved.left_out.residuals
-    seen = rows.mean(POISSON.mean(expansion(system.kernel, rows.X, system.backend)))
-    shift = POISSON.link(seen) - POISSON.link(rows.mean(means))
-    shift = shift.clip(0, SETTLING.most_shortfall)
+    seen = POISSON.mean(expansion(system.kernel, rows.X, system.backend))
+    lifts = rows.weights * (seen - means)[:, 0] / (rows.weights @ means[:, 0])
+    shortfall = max(float(lifts.sum()), np.finfo(float).eps)
+    shortfall -= SETTLING.lone_rows * float(lifts @ lifts) / shortfall
+    # The shortfall is of second order in the noise, so exact data have none.
+    noise = float(np.median((POISSON.link(rows.Y) - POISSON.link(means)) ** 2))
+    shift = np.log1p(np.clip(shortfall, 0, min(SETTLING.most_shortfall, noise)))
     expansion = replace(expansion, intercepts=expansion.intercepts + shift)
     return replace(
         solved,

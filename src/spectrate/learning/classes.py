@@ -50,6 +50,7 @@ class ClassEffort:
     entries_per_row: float = 0.1  # The most that a full metric may have.
     freedom: float = 0.5  # Parameters that the priors leave free, for each column and shared part,
     most_optimism: float = 0.25  # and the most that those are expected to flatter a deviance.
+    few_rows: int = 30  # With no more, none is held from learning.
     majority: int = 4  # The commonest class is thinned to this many times the rest,
     least_majority: int = 1500  # but no further than this, so that blocks hold the rare rows.
 
@@ -70,7 +71,9 @@ def learn_for_classes(
 ) -> Learned:
     """Learn from indicators, in all but the held rows."""
     learner = _ClassLearner.of(sample, n_labels, profile, conditions, rng)
-    learner = replace(learner, sample=_thinned(sample[~sample.is_held], rng))
+    # Fewer rows hardly move the kernel, and must all be there to show the columns' ranges.
+    if len(sample) > CLASS_EFFORT.few_rows:
+        learner = replace(learner, sample=_thinned(sample[~sample.is_held], rng))
     with single_threaded_blas():  # The matrices are too small to share out.
         return _LearnedFromLabels(learner.best())
 

@@ -31,6 +31,7 @@ class Stepping:
     most_steps: int = 40  # Where classes separate, a step adds only about 1 to the scores.
     shares: tuple[float, ...] = tuple(0.5**halvings for halvings in range(12))  # Of a full step.
     least_weight: float = 1e-6  # Of the mean. A floor slows those rows, but moves no optimum.
+    flattest: float = 1e-4  # Of the largest α of least squares. A handful of rows must still count.
     # Each trial of α costs factorisations, and the deviance is flat near its best.
     patience: Patience = Patience(tolerance=3e-3, flat=3e-3)  # noqa: RUF009
 
@@ -144,7 +145,7 @@ class Newton(Solver):
 
     def log_alpha_range(self) -> tuple[float, float]:
         low, high = super().log_alpha_range() + np.log(self.typical)
-        return float(low - np.log(STEPPING.least_weight)), float(high)
+        return float(low - np.log(STEPPING.least_weight)), float(high + np.log(STEPPING.flattest))
 
     def _linearise(self, alpha: float) -> None:
         least_weight = STEPPING.least_weight * self.typical
@@ -167,7 +168,9 @@ class Newton(Solver):
         earlier = tuple(((1 - share) * own, part) for own, part in self.parts if share < 1)
         self.parts = (*earlier, (share, solution.expansion))
         rounding = 1e-14 * self.typical * float(self.sample.weights.sum())
-        return share == 1 and gain <= self.tolerance * deviance + rounding
+        # Targets that are all 0 put the intercept at infinity, and the start is near enough.
+        is_flat = self.system.intercept and not np.ptp(self.sample.Y)
+        return is_flat or (share == 1 and gain <= self.tolerance * deviance + rounding)
 
     def _safe_share(self, move: Matrix, gain: float, deviance: float) -> float:
         """The longest step at which the quadratic's error eats under half of what it promises.
