@@ -19,7 +19,7 @@ from spectrate.estimators.fitted import Fitted
 from spectrate.estimators.scoring import score
 from spectrate.fitting.inputs import Inputs, finite_floats, read_inputs, refuse_masked
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import train
+from spectrate.fitting.training import Training, train
 from spectrate.model.classes import Classes, left_out_scores
 from spectrate.rows.batch import Batch
 from spectrate.rows.features import is_lazy
@@ -101,19 +101,11 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
     ) -> Self:
         settings = Settings.of(vars(self) | {"validate": True}, classifies=True)
         headings = headings_of(X, y)
-        if is_lazy(X):
-            labels, inputs = _read_lazily(settings, X, y, sample_weight, groups, time)
-        else:
-            labels = _classes_of(y := _checked(y))
-            inputs = read_inputs(settings, X, _indicators(labels, y), sample_weight, groups, time)
-        sizes = _sizes(labels, inputs.sample)
-        stated = _stated_weights(self.class_weight, labels)
+        labels, inputs = read_classes(settings, X, y, sample_weight, groups, time)
+        _stated_weights(self.class_weight, labels)  # Refuses before any work is done.
         training = train(settings, inputs, self._backend)
-        # The latest rows judge the probabilities, and so may have no part in them.
         model = training.model
-        own = replace(model, validation=training.timeless or model.validation)
-        classes = Classes.calibrate(labels, model.loss, left_out_scores(own))
-        classes = classes.weighted(stated, sizes)
+        classes = calibrated_classes(labels, training, inputs.sample, self.class_weight)
         owners, names = np.zeros(len(model.alphas), int), feature_names(X, model)
         return self._adopt(
             Fitted(settings, (model,), owners, False, names, classes=classes, headings=headings)
@@ -173,6 +165,23 @@ class AutoKernelRidgeClassifier(ClassifierMixin, KernelEstimator):  # type: igno
             stated = dict(zip(estimator.classes_.tolist(), stated.tolist(), strict=True))  # type: ignore[assignment]
         estimator.class_weight = stated
         return estimator
+
+
+def read_classes(settings: Settings, X: Any, y: Any, *columns: Any) -> tuple[NDArray[Any], Inputs]:
+    """The labels, and the rows with indicators for targets. `columns` are the rest of `fit`'s."""
+    if is_lazy(X):
+        return _read_lazily(settings, X, y, *columns)
+    labels = _classes_of(y := _checked(y))
+    return labels, read_inputs(settings, X, _indicators(labels, y), *columns)
+
+
+def calibrated_classes(
+    labels: NDArray[Any], training: Training, sample: Sample, class_weight: Any
+) -> Classes:
+    """With `time`, the latest rows judge the probabilities, and so have no part in them."""
+    model = replace(training.model, validation=training.timeless or training.model.validation)
+    classes = Classes.calibrate(labels, model.loss, left_out_scores(model))
+    return classes.weighted(_stated_weights(class_weight, labels), _sizes(labels, sample))
 
 
 def _checked(y: Any) -> NDArray[Any]:

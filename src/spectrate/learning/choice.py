@@ -55,7 +55,9 @@ class Learned:
             return residuals
         n_columns = len(self.best.length_scale)
         # Akaike's 2p/n, for a scale and a warp in each of two terms and a few shared parameters.
-        optimism = _optimism(judged, residuals, expected=2 * (4 * n_columns + 8) / seen.sum())
+        optimism = measured_optimism(
+            judged, residuals, expected=2 * (4 * n_columns + 8) / seen.sum()
+        )
         return np.where(seen[:, None], residuals * np.sqrt(optimism), residuals)
 
 
@@ -148,7 +150,7 @@ def _on_held_rows(ladder: Ladder, sample: Sample) -> Learned:
     return Learned(candidates[favoured if excess.mean() <= allowed else best])
 
 
-def _optimism(judged: Sample, residuals: Matrix, expected: float) -> float:
+def measured_optimism(judged: Sample, residuals: Matrix, expected: float) -> float:
     """The factor by which errors on held rows exceed those on the rest.
 
     Its logarithm is measured, and averaged by precision with a prior of mean and deviation

@@ -11,7 +11,7 @@ import numpy as np
 from spectrate.arrays import Matrix
 from spectrate.kernels.profiles import Profile
 from spectrate.learning.candidate import Candidate, KernelEstimate
-from spectrate.learning.choice import Learned, _optimism
+from spectrate.learning.choice import Learned, measured_optimism
 from spectrate.learning.comparison import Conditions
 from spectrate.learning.descent import BlockShape, Descent
 from spectrate.learning.fine import missing_term, with_term
@@ -88,7 +88,7 @@ class _LearnedFromLabels(Learned):
         expected = (
             2 * n_parameters / (observations(judged[seen]) * judged.mean(residuals**2).item())
         )
-        optimism = _optimism(judged, residuals, min(expected, CLASS_EFFORT.most_optimism))
+        optimism = measured_optimism(judged, residuals, min(expected, CLASS_EFFORT.most_optimism))
         return np.where(seen[:, None], residuals * np.sqrt(optimism), residuals)
 
 

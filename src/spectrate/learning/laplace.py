@@ -11,9 +11,8 @@ import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends.jitter import factorise
-from spectrate.kernels.families import place
 from spectrate.learning.family import TrialKernel
-from spectrate.learning.likelihood import Block, BlockFit, Likelihood, _add_diagonal
+from spectrate.learning.likelihood import Block, BlockFit, Likelihood, PlacedBlock, slope_along
 from spectrate.learning.rows import observations
 from spectrate.losses import LOGISTIC
 
@@ -49,14 +48,9 @@ class Laplace(Likelihood):
     """The rows' targets are indicators as they are, and each class is taken against the rest."""
 
     def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
-        family, parameters = kernel.family, kernel.parameters
-        sample, dtype = family.rows.sample[block.rows], kernel.maps[0].weights.dtype
-        shapes = family.rows.shapes.take(block.rows, axis=1).astype(dtype, copy=False)
-        points, count = place(shapes, sample.X, kernel.maps), observations(sample)
-        lower, shared = self.backend.gram(kernel.terms, points), None
-        if sample.groups is not None:
-            shared = np.exp(parameters["group"]) * np.tril(sample.groups[:, None] == sample.groups)
-            lower += shared
+        placed = PlacedBlock.of(kernel, block, self.backend)
+        family, parameters, sample = kernel.family, kernel.parameters, placed.sample
+        lower, count = placed.covariance(), observations(sample)
         # The weights have a mean of 1 a row, and a likelihood wants 1 an observation.
         multiple = observations(family.rows.sample) / len(family.rows)
         alpha = multiple * (np.exp(parameters["noise"].item()) + family.priors.least_noise)
@@ -66,14 +60,9 @@ class Laplace(Likelihood):
             mode = self._mode(lower, y, weights, alpha)
             loss += self._pull(mode, alpha) / len(classes)
             by_matrix += mode.factor / len(classes)
-        by_diagonal = np.diag(by_matrix).astype(float) / 2
-        by_points, by_cubic = self.backend.gradient(kernel.terms, points, by_matrix)
-        _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
-        gradient = kernel.pull_back(shapes, by_points, by_cubic)
+        gradient = placed.pull_back(by_matrix)
         # Only K/α matters, so raising α is the same as lowering all of K.
-        gradient["noise"][:] = by_diagonal @ np.diag(lower) - (by_matrix * lower).sum()
-        if shared is not None:
-            gradient["group"][:] = (by_matrix * shared).sum() - by_diagonal @ np.diag(shared)
+        gradient["noise"][:] = -slope_along(lower, by_matrix)
         # A likelihood in nats needs no weighing of one block against another, and no least noise.
         residuals, amplitudes = np.ones((len(sample), 1)), np.array([np.inf])
         mean_gradient = family.flat(gradient) / count

@@ -7,6 +7,7 @@ integrated out, as in restricted maximum likelihood (Patterson and Thompson, 197
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from spectrate.backends import Backend
 from spectrate.backends.jitter import factorise
 from spectrate.kernels.families import place
 from spectrate.kernels.profiles import Term
-from spectrate.learning.family import TrialKernel
+from spectrate.learning.family import Parameters, TrialKernel
 from spectrate.learning.rows import observations
+from spectrate.rows.sample import Sample
 
 _LEAST_MISFIT = 1e-3  # It silences a target that happens to be constant within a block.
 
@@ -41,43 +43,68 @@ class BlockFit:
 
 
 @dataclass(frozen=True)
+class PlacedBlock:
+    """A block's rows under one kernel, in the precision of its maps.
+
+    Rows of one group also have a `shared` term, learned here and left out of the kernel. It takes
+    up what they have in common, which the kernel would otherwise learn to recognise them by.
+    """
+
+    kernel: TrialKernel
+    sample: Sample
+    shapes: Matrix
+    points: Matrix
+    shared: Matrix | None
+    backend: Backend
+
+    @classmethod
+    def of(cls, kernel: TrialKernel, block: Block, backend: Backend) -> Self:
+        rows, dtype = kernel.family.rows, kernel.maps[0].weights.dtype
+        sample, shared = rows.sample[block.rows], None
+        shapes = rows.shapes.take(block.rows, axis=1).astype(dtype, copy=False)
+        if (groups := sample.groups) is not None:
+            shared = np.exp(kernel.parameters["group"]) * np.tril(groups[:, None] == groups)
+        return cls(kernel, sample, shapes, place(shapes, sample.X, kernel.maps), shared, backend)
+
+    def covariance(self) -> Matrix:
+        """Its lower triangle, without the noise."""
+        matrix = self.backend.gram(self.kernel.terms, self.points)
+        return matrix if self.shared is None else np.add(matrix, self.shared, out=matrix)
+
+    def pull_back(self, by_matrix: Matrix) -> Parameters:
+        """The gradient by all but the noise, from the lower triangle of twice that by A."""
+        terms, by_diagonal = self.kernel.terms, np.diag(by_matrix).astype(float) / 2
+        by_points, by_cubic = self.backend.gradient(terms, self.points, by_matrix)
+        _add_diagonal(by_points, by_cubic, by_diagonal, terms, self.points)
+        gradient = self.kernel.pull_back(self.shapes, by_points, by_cubic)
+        if self.shared is not None:
+            gradient["group"][:] = slope_along(self.shared, by_matrix)
+        return gradient
+
+
+def slope_along(part: Matrix, by_matrix: Matrix) -> float:
+    """The gradient by the logarithm of a factor on `part`, which is a lower triangle too."""
+    return float((by_matrix * part).sum() - np.diag(by_matrix).astype(float) @ np.diag(part) / 2)
+
+
+@dataclass(frozen=True)
 class Likelihood:
     intercept: bool
     backend: Backend
 
     def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
-        """In the precision of the kernel's maps.
-
-        Rows of one group also share a term, learned here and left out of the kernel. It takes up
-        what they have in common, which the kernel would otherwise learn to recognise them by.
-        """
-        family, parameters, dtype = kernel.family, kernel.parameters, kernel.maps[0].weights.dtype
-        sample = family.rows.sample[block.rows]
-        shapes = family.rows.shapes.take(block.rows, axis=1).astype(dtype, copy=False)
-        points = place(shapes, sample.X, kernel.maps)
+        placed = PlacedBlock.of(kernel, block, self.backend)
+        family, parameters, sample = kernel.family, kernel.parameters, placed.sample
         noise = np.exp(parameters["noise"]) / sample.weights
-        shared = None
-        if sample.groups is not None:
-            shared = np.exp(parameters["group"]) * np.tril(sample.groups[:, None] == sample.groups)
-
-        def covariance() -> Matrix:
-            matrix = self.backend.gram(kernel.terms, points)
-            return matrix if shared is None else np.add(matrix, shared, out=matrix)
-
-        matrix, _ = factorise(covariance, noise + family.priors.least_noise, self.backend)
+        matrix, _ = factorise(placed.covariance, noise + family.priors.least_noise, self.backend)
         count = observations(sample)
         loss, residuals, amplitudes = self._to_gradient(matrix, sample.Y[:, block.targets], count)
         residuals *= np.sqrt(sample.weights)[:, None]
-        by_diagonal = np.diag(matrix).astype(float) / 2
-        by_points, by_cubic = self.backend.gradient(kernel.terms, points, matrix)
-        _add_diagonal(by_points, by_cubic, by_diagonal, kernel.terms, points)
-        gradient = kernel.pull_back(shapes, by_points, by_cubic)
+        gradient = placed.pull_back(matrix)
         # Repeated observations agree exactly, which is evidence of little noise.
         repeats = count - len(sample)
         loss += repeats * parameters["noise"].item() / 2
-        gradient["noise"][:] = by_diagonal @ noise + repeats / 2
-        if shared is not None:
-            gradient["group"][:] = (matrix * shared).sum() - by_diagonal @ np.diag(shared)
+        gradient["noise"][:] = (np.diag(matrix) @ noise.astype(float) + repeats) / 2
         mean_gradient = family.flat(gradient) / count
         return BlockFit(
             block.rows, count, loss / count, mean_gradient, matrix, residuals, amplitudes
