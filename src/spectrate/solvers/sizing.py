@@ -28,6 +28,9 @@ class Growth:
     worth_neighbours: float = 0.015  # More of them slow every prediction, so they must gain this.
     allowed: float = 0.03  # What an approximation may cost. A step that gains less is the last.
     hopeless: float = 0.08  # The step after such a gain would still gain more than is allowed.
+    # Neighbours that gain less than this see an effect that is faint beside the noise. Only a
+    # solve on all rows pools enough of them, and it gains about as much again.
+    faint: float = 0.06
     mostly: float = 0.5  # No other loss on centres alone would make up for such a gain.
 
 
@@ -52,7 +55,8 @@ class _Trial:
 def sized(parts: Parts, plan: TrialPlan, alphas: Vector) -> tuple[SizedPlan, HeldOutSolver] | None:
     """The solver, unless the exact one is affordable and may be clearly better."""
     best, shortfall, by_all_neighbours = _Trials(parts.of_sample(), plan, alphas).run()
-    if plan.exact and shortfall > GROWTH.allowed:
+    is_faint = GROWTH.allowed < by_all_neighbours < GROWTH.faint
+    if plan.exact and (shortfall > GROWTH.allowed or is_faint):
         return None
     sizes = best.n_centres, best.n_neighbours
     is_mostly_local = by_all_neighbours > GROWTH.mostly
