@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import kl_div
 
 import spectrate as sr
-from benchmarks.backtest.tasks import HORIZONS, PILOTS, REPORTED, Cosines, Process, Runs, Table
+from benchmarks.backtest.tasks import PILOTS, REPORTED, Cosines, Process, Runs, Table
 from spectrate.atomic import replacing
 from spectrate.curves.evidence import Evidence
 from spectrate.progress import progress
@@ -16,18 +17,34 @@ from spectrate.progress import progress
 _CURVE_SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1)
 
 
-def truth(task: Table | Runs, horizon: int) -> dict[str, float] | None:
-    """A default fit's errors on the test rows, if the table is large enough."""
-    if not (rows := task.rows(horizon * task.pilot)):
-        return None
-    X, y = task.test_rows()
-    residuals = sr.AutoKernelRidge().fit(*rows).predict(X) - y
-    return {"mse": np.mean(residuals**2), "mae": np.mean(np.abs(residuals))}
+def estimator(task: Table | Runs):
+    if task.group == "classification":
+        return sr.AutoKernelRidgeClassifier()
+    return sr.AutoKernelRidge(loss="poisson" if task.group == "count" else "auto")
+
+
+def losses(task: Table | Runs, model, X, y) -> dict[str, np.ndarray]:
+    """Each row's, with the main loss first. A class that the fit never saw is passed over."""
+    if task.group == "classification":
+        is_true, chances = y[:, None] == model.classes_, model.predict_proba(X)
+        wrong = model.classes_[chances.argmax(axis=1)] != y
+        return {"log_loss": -np.log(chances[is_true]), "error": wrong}
+    means = model.predict(X)
+    if task.group == "count":
+        return {"deviance": 2 * kl_div(y, means), "mse": (means - y) ** 2}
+    return {"mse": (means - y) ** 2, "mae": np.abs(means - y)}
+
+
+def truth(task: Table | Runs, horizon: int) -> dict[str, float]:
+    """A default fit's errors on the test rows."""
+    model = estimator(task).fit(*task.rows(horizon * task.pilot))
+    return {name: each.mean() for name, each in losses(task, model, *task.test_rows()).items()}
 
 
 def evidence(task: Table | Runs, index: int) -> Evidence:
     """With unlabelled rows, whose part of the evidence can be left out afterwards."""
-    return sr.forecast(*task.rows(task.pilot, index), unlabelled=task.unlabelled()).evidence
+    pilot = task.rows(task.pilot, index)
+    return sr.forecast(*pilot, estimator(task), unlabelled=task.unlabelled()).evidence
 
 
 def known(task: Cosines | Process, index: int) -> Evidence:
@@ -41,12 +58,13 @@ def curve(task: Table, index: int) -> tuple[np.ndarray, np.ndarray]:
     others by prediction. So the points share their sampling error, as those of k folds do.
     """
     X, y = task.rows(task.pilot, index)
-    sizes, errors = (len(y) * np.array(_CURVE_SHARES)).astype(int), []
+    sizes = [n for share in _CURVE_SHARES if len(set(y[: (n := int(share * len(y)))])) > 1]
+    main, errors = REPORTED[task.group][0], []
     for n in sizes:
-        model = sr.AutoKernelRidge().fit(X[:n], y[:n])
-        others = np.sum((model.predict(X) - y)[n:] ** 2)
-        errors.append((n * model.validation_mse_ + others) / len(y))
-    return sizes, np.array(errors)
+        model = estimator(task).fit(X[:n], y[:n])
+        others = losses(task, model, X[n:], y[n:])[main] if n < len(y) else []
+        errors.append((n * getattr(model, f"validation_{main}_") + sum(others)) / (n + len(others)))
+    return np.array(sizes), np.array(errors)
 
 
 @dataclass(frozen=True)
@@ -65,8 +83,7 @@ def jobs(tasks: Sequence[Table | Runs | Cosines | Process]) -> Iterator[Job]:
         if isinstance(task, Cosines | Process):
             yield Job(known, task, 0)
             continue
-        horizons = (4, 16) if isinstance(task, Runs) else HORIZONS
-        yield from (Job(truth, task, horizon) for horizon in horizons)
+        yield from (Job(truth, task, horizon) for horizon in task.horizons)
         yield from (Job(evidence, task, index) for index in range(PILOTS))
         if task.group in REPORTED:
             yield from (Job(curve, task, index) for index in range(PILOTS))

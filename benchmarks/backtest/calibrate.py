@@ -10,14 +10,17 @@ from spectrate.curves.calibration import CALIBRATION, Calibration
 from spectrate.curves.draws import DOUBLINGS
 
 _LEVELS = np.array([0.5, 0.05, 0.95])
+# A new table differs from these more than they show, so on them the intervals aim a little wide.
+_AIMS = np.array([0.5, 0.03, 0.97])
 
 
 def calibrate(cases: list[Case]) -> Calibration:
-    """The constants with the least quantile loss in ln MSE, on the "tune" tasks alone."""
+    """The constants with the least quantile loss in ln MSE, on the "tune" regressions alone."""
     cases = [case for case in cases if case.task.use == "tune"]
+    cases = [case for case in cases if case.task.group not in ("classification", "count")]
     places = [np.searchsorted(DOUBLINGS, np.log2(list(case.truths))) for case in cases]
     truths = [np.log([each["mse"] for each in case.truths.values()])[:, None] for case in cases]
-    # Without weights, the steepest curves would set every constant.
+    # Without weights and a logarithm, the steepest curves would set every constant.
     falls = [np.median(c.answers.draws.fall[p], axis=1) for c, p in zip(cases, places, strict=True)]
 
     def loss(logarithms: np.ndarray) -> float:
@@ -25,7 +28,8 @@ def calibrate(cases: list[Case]) -> Calibration:
         for case, rows, truth, fall in zip(cases, places, truths, falls, strict=True):
             errors = np.sort(case.answers.draws.log_errors("mse", constants)[rows], axis=1)
             miss = truth - errors[:, (_LEVELS * errors.shape[1]).astype(int)]
-            total += np.maximum(_LEVELS * miss, (_LEVELS - 1) * miss) @ [1, 2, 2] @ (1 / (1 + fall))
+            losses = np.maximum(_AIMS * miss, (_AIMS - 1) * miss) @ [1, 3, 3]
+            total += np.log1p(losses / (1 + fall)).sum()
         return total / len(cases)
 
     start = np.log(astuple(CALIBRATION))

@@ -13,7 +13,7 @@ from benchmarks.harness import Row
 from spectrate.curves.answers import Answers
 
 _OURS = "spectrate"
-_TABLES = pl.col("group").is_in(REPORTED)
+_GOALS = {"regression": 0.5, "classification": 0.7, "count": 0.7}
 
 
 def results(cases: list[Case]) -> pl.DataFrame:
@@ -25,25 +25,29 @@ def results(cases: list[Case]) -> pl.DataFrame:
 def _line(case: Case, horizon: int) -> dict:
     task, truth, rows = case.task, case.truths[horizon], horizon * case.task.pilot
     line = {"use": task.use, "group": task.group, "task": str(task), "horizon": horizon}
-    for metric, error in truth.items():
-        _, low, high = case.answers.at(rows, metric)
-        line |= {f"{metric} covered": bool(low <= error <= high), f"{metric} width": high / low}
-    forecasts = dict.fromkeys(BASELINES, np.nan) | case.baselines.get(horizon, {})
-    forecasts[_OURS] = case.answers.at(rows).value
-    line["finite"] = bool(np.isfinite(case.answers.samples_for(truth["mse"]).value))
-    return line | {name: abs(np.log(value / truth["mse"])) for name, value in forecasts.items()}
+    (metric, error), (second, other) = truth.items()
+    (value, low, high), other_range = case.answers.at(rows, metric), case.answers.at(rows, second)
+    forecasts = dict.fromkeys(BASELINES, np.nan) | case.baselines.get(horizon, {}) | {_OURS: value}
+    return line | {
+        **{name: abs(np.log(each / error)) for name, each in forecasts.items()},
+        "covered": bool(low <= error <= high),
+        "second covered": bool(other_range.low <= other <= other_range.high),
+        "width": high / low,
+        "finite": bool(np.isfinite(case.answers.samples_for(**{metric: error}).value)),
+    }
 
 
 def on_tables(table: pl.DataFrame) -> Iterator[Row]:
-    for (use,), part in table.filter(_TABLES).group_by("use", maintain_order=True):
-        for horizon in HORIZONS:
-            at, name = part.filter(horizon=horizon), f"{use}, {horizon} times"
-            yield from _accuracy(name, at, 0.5 if horizon == HORIZONS[-1] else 1)
-            for metric in ("mse", "mae"):
-                covered = at[f"{metric} covered"].mean()
-                yield Row(f"{name}: {metric.upper()} covered", covered, "", 0.85, 0.95)
-        yield Row(f"{name}: median high/low of MSE", at["mse width"].median(), at_most=2.8)
-        yield from _accuracy(f"{name}, regressions alone", at.filter(group="regression"), 0.5)
+    reported = table.filter(pl.col("group").is_in(list(REPORTED)))
+    keys = "group", "use", "horizon"
+    for (group, use, horizon), part in reported.sort(keys).group_by(keys, maintain_order=True):
+        name, is_furthest = f"{group}, {use}, {horizon} times", horizon == HORIZONS[-1]
+        yield from _accuracy(name, part, _GOALS[group] if is_furthest else 1)
+        for metric, column in zip(REPORTED[group], ("covered", "second covered"), strict=True):
+            detail = f"{len(part)} pilots"
+            yield Row(f"{name}: {metric} covered", part[column].mean(), detail, 0.85, 0.95)
+        if is_furthest:
+            yield Row(f"{name}: median high/low", part["width"].median(), at_most=2.8)
     if len(qm7 := table.filter(group="QM7", horizon=HORIZONS[-1])):
         yield Row("QM7, 16 times: mean miss", qm7[_OURS].mean(), at_most=0.4)
 
@@ -68,14 +72,14 @@ def by_table(table: pl.DataFrame) -> pl.DataFrame:
     real = table.filter(pl.col("group") != "simulator")
     furthest = real.filter(pl.col("horizon") == pl.max("horizon").over("task"))
     keys = "use", "group", "task", "horizon"
-    return furthest.group_by(keys).agg(pl.mean(_OURS, *BASELINES, "mse covered")).sort(keys)
+    return furthest.group_by(keys).agg(pl.mean(_OURS, *BASELINES, "covered")).sort(keys)
 
 
 def on_simulators(table: pl.DataFrame, label: str = "") -> Iterator[Row]:
     for (use,), part in table.filter(group="simulator").group_by("use", maintain_order=True):
         near, name = part.filter(horizon=4), f"{use} simulators{label}"
         detail = f"{len(near)} pilots"
-        yield Row(f"{name}, 4 times: MSE covered", near["mse covered"].mean(), detail, at_least=0.8)
+        yield Row(f"{name}, 4 times: MSE covered", near["covered"].mean(), detail, at_least=0.8)
         factor = np.exp(near[_OURS].median() / 2)
         yield Row(f"{name}, 4 times: median factor in RMSE", factor, at_most=2)
         for horizon in (4, 16):

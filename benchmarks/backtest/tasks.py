@@ -16,7 +16,12 @@ from benchmarks.wide.tasks import read_tasks
 
 PILOTS = 3  # Disjoint, for each task.
 HORIZONS = (2, 4, 8, 16)
-REPORTED = ("regression", "count", "two classes")  # The groups that baselines are run on.
+# The groups that baselines are run on, and the two losses that each is judged by.
+REPORTED = {
+    "regression": ("mse", "mae"),
+    "classification": ("log_loss", "error"),
+    "count": ("deviance", "mse"),
+}
 _TEST_ROWS, _FEWEST_TEST_ROWS = 12_000, 400
 _MODES = 4096
 # Tables of the data folder that join the "tune" ones in fitting the constants.
@@ -38,11 +43,18 @@ class Table:
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        """Fits under other losses cost more, so those are checked at the furthest alone."""
+        return (
+            self._reachable[-1:] if self.group in ("classification", "count") else self._reachable
+        )
+
     def rows(self, size: int, index: int = 0):
-        """The index-th run of this many rows, as X and y, or None if it would reach the test."""
+        """The index-th run of this many rows, as X and y."""
         X, y = _load(self)
         rows = slice(index * size, (index + 1) * size)
-        return (X[rows], y[rows]) if rows.stop <= self._first_test_row else None
+        return X[rows], y[rows]
 
     def test_rows(self):
         X, y = _load(self)
@@ -53,27 +65,23 @@ class Table:
 
     @property
     def _first_test_row(self) -> int:
-        count = len(_load(self)[1])
-        fitting = [h * self.pilot for h in HORIZONS if h * self.pilot + _FEWEST_TEST_ROWS <= count]
-        return max(fitting[-1], count - _TEST_ROWS)
+        return max(self._reachable[-1] * self.pilot, len(_load(self)[1]) - _TEST_ROWS)
+
+    @property
+    def _reachable(self) -> tuple[int, ...]:
+        room = len(_load(self)[1]) - _FEWEST_TEST_ROWS
+        return tuple(h for h in HORIZONS if h * self.pilot <= room)
 
 
 @lru_cache(maxsize=1)
 def _load(table: Table):
     if table.name in tables.SOURCES:
         return tables.load(table.path, table.name)
-    X, y = next(task for task in read_tasks(table.path) if task.name == table.name).load()
-    return X, (y == y[0] if table.group == "two classes" else y).astype(float)
+    return next(task for task in read_tasks(table.path) if task.name == table.name).load()
 
 
 def real_tables(folder: Path, data: Path) -> list[Table]:
-    """Counts and two classes are taken as numbers, and judged by squared error too."""
-    groups = {"regression": "regression", "count": "count", "classification": "two classes"}
-    listed = [
-        Table(folder, task.name, groups[task.kind], task.use)
-        for task in read_tasks(folder)
-        if task.kind != "classification" or len(set(task.load()[1])) == 2
-    ]
+    listed = [Table(folder, task.name, task.kind, task.use) for task in read_tasks(folder)]
     further = [Table(data, name, "further", "tune") for name in _FURTHER]
     return [*listed, *further, Table(data, "qm7", "QM7", "tune", pilot=250)]
 
@@ -85,6 +93,7 @@ class Runs:
     simulator: Simulator
     pilot: int
     noise: float = 0.0
+    horizons = (4, 16)
 
     def __str__(self) -> str:
         return f"{self.simulator.name}-{self.pilot}-{self.noise}"

@@ -8,8 +8,8 @@ def test_the_demo_prints_its_forecast_beside_real_fits(capsys, monkeypatch):
     monkeypatch.setattr(demo, "_SIZES", (800,))
     assert main(["demo"]) == 0
     out, err = capsys.readouterr()
-    expected, actual = map(float, re.search(r" 800 +(\S+) \(.*?\) +(\S+)", out).groups())
-    assert 0.07 < actual < 0.13
+    expected, actual = map(float, re.search(r" 800 +(\S+)% \(.*?\) +(\S+)%", out).groups())
+    assert 7 < actual < 14
     assert 0.7 < expected / actual < 1.4
     assert "53,940" in err
     assert "ggplot2" in err

@@ -80,6 +80,12 @@ def test_drift_is_mentioned_unless_the_time_is_given(run):
     assert "add --time" not in out
 
 
+def test_labels_are_forecast_in_log_loss_and_error_rate(run):
+    table = TABLE.with_columns(price=np.where(_price > 3.3, "dear", "cheap"))
+    out = " ".join(run("--goal-error", "0.01", "--backtest", table=table).out.split())
+    assert all(words in out for words in ("An error rate of 0.01", "log loss", "actual error rate"))
+
+
 def test_an_exact_fit_gets_no_table_of_gains(run):
     assert "change in" not in run(table=TABLE.with_columns(price=5.0)).out
 
@@ -88,7 +94,7 @@ def test_an_exact_fit_gets_no_table_of_gains(run):
     ("options", "table", "message"),
     [
         ([], TABLE.rename({"price": "cost"}), "no column 'price'"),
-        ([], TABLE.with_columns(price=_wood), "must hold numbers"),
+        (["--goal-error", "0.1"], TABLE, "metric must be"),
         (["--target", "size"], TABLE, "one --target"),
         ([], TABLE.with_columns(size=1 / (pl.col("size") - _size[5])), "not a finite number"),
         ([], TABLE.head(9), "20 distinct rows or more, not 9"),

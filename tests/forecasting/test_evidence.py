@@ -102,9 +102,9 @@ def test_more_rows_from_the_past_do_not_remove_drift():
     later = sr.forecast(rows[:N], y[:N], STATED, time=time[:N])
     assert later.at(16 * N).low > 2 * shuffled.at(16 * N).value
     assert any("change over time" in note for note in later.notes)
-    steady = sr.backtest(rows, y - 2 * time**3, N, STATED, time=time)
-    assert steady.test_rows == 200
-    assert all(outcome.agrees for outcome in steady.compared())
+    check = sr.backtest(rows, y, N, STATED, time=time)
+    assert check.test_rows == 200
+    assert check.trials[-1].error("mse").low > 2 * shuffled.at(4 * N).value
 
 
 @pytest.mark.parametrize(

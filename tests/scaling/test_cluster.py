@@ -263,6 +263,16 @@ def test_mistakes_anywhere_in_the_table_are_named(client):
             stated().fit(*arguments)
 
 
+def test_a_forecast_takes_its_rows_from_the_cluster(client, tmp_path, capsys):
+    file = str(tmp_path / "pilot.csv")
+    pl.DataFrame({"a": X[:40, 0], "y": y[:40]}).write_csv(file)
+    outputs = []
+    for options in ([], ["--scheduler", client.scheduler.address]):
+        assert main(["forecast", file, "--target", "y", *options]) == 0
+        outputs.append(capsys.readouterr().out)
+    assert outputs[0] == outputs[1]
+
+
 def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, capsys):
     file, saved, out = (str(tmp_path / name) for name in ("t.parquet", "model", "out.parquet"))
     FRAME.to_parquet(file)

@@ -15,6 +15,7 @@ from spectrate.cli.estimator import add_model_arguments, estimator_for, in_file_
 from spectrate.cli.hardware import connected
 from spectrate.cli.outputs import check_output
 from spectrate.cli.tables import TrainingTable, load_table, open_file
+from spectrate.curves.metrics import METRICS
 from spectrate.errors import InputError
 from spectrate.forecasting.backtesting import backtest
 from spectrate.forecasting.forecaster import forecast
@@ -27,6 +28,7 @@ from spectrate.spelling import quoted
 from spectrate.theory.domains import ungrouped
 
 _MOST_ROWS = 10**15
+_GOALS = ("rmse", "mae", "deviance", "log_loss", "error")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--at", metavar="N", type=_rows, action="append", default=[], help="also answer for N rows")
     goal = parser.add_mutually_exclusive_group().add_argument
-    for name in ("RMSE", "MAE"):
-        meaning = f"find the rows needed for this {name}; with --log-target, that of the logarithm"
-        goal(f"--goal-{name.lower()}", metavar="X", type=_error, help=meaning)
+    for metric in _GOALS:
+        meaning = f"find the rows needed for this {METRICS[metric].name}"
+        goal(f"--goal-{metric.replace('_', '-')}", metavar="X", type=_error, help=meaning)
     add("--exact", action="store_true", help="the target has no noise, as from a simulator")
     add("--unlabelled", metavar="FILE", help="rows without a target that could be labelled next")
     add("--backtest", action="store_true", help="also check a forecast from part of the table")
@@ -54,27 +56,25 @@ def run(arguments: argparse.Namespace) -> None:
     with connected(arguments.scheduler):
         table, questions = load_table(arguments), _questions(arguments)
         pool = _read_unlabelled(arguments, table) if arguments.unlabelled else None
-        if table.classifies or table.exposure_name:
-            raise InputError("for a forecast, the target must hold numbers, with no --exposure")
         estimator: Any = estimator_for(arguments, table)
         checking = partial(backtest, estimator=estimator, noise_variance=noise)
         check: Any = on_rows(table, checking) if arguments.backtest else None
         result: Any = on_rows(
             table, partial(forecast, unlabelled=pool, estimator=estimator, noise_variance=noise)
         )
+    if questions.goal:
+        result.floor(questions.goal[0])  # Refuses a metric that does not suit the target.
     model = result.subject.model
     notes = in_file_terms(result.evidence.notes, model, table)
     result = replace(result, evidence=replace(result.evidence, notes=notes))
     drift = drift_of(estimator, table, model.wild_rows)
     if arguments.json:
-        forward = {
-            "forward_column": drift and drift.column,
-            "forward_mse": drift and drift.errors["mse"].item(),
-        }
+        forward: dict[str, Any] = {"forward_column": drift and drift.column, "forward_mse": None}
+        forward |= {f"forward_{k}": v.item() for k, v in drift.errors.items()} if drift else {}
         print(json.dumps(_as_data(result, questions, check) | forward, indent=2))
     else:
         words = summary(result, questions) + Passage([_drift(drift)] if drift else [])
-        print((words + comparison(check, questions.metric) if check else words).text())
+        print((words + comparison(check, questions) if check else words).text())
     if arguments.report:
         from spectrate.report.page import write_page  # Matplotlib is slow to load.
 
@@ -103,17 +103,20 @@ def _read_unlabelled(arguments: argparse.Namespace, table: TrainingTable) -> pl.
 
 
 def _drift(drift: Drift) -> str:
-    date, mse = drift.column, drift.errors["mse"].item()
+    date, errors = quoted(drift.column), drift.errors
+    if "log_loss" in errors:
+        today = f"log loss is {number(errors['log_loss'].item())}"
+    else:
+        today = f"RMSE is {number(math.sqrt(errors['mse'].item()))}"
     return (
-        f"These errors are for shuffled rows. On the latest fifth by {quoted(date)}, today's RMSE "
-        f"is {number(math.sqrt(mse))}. If you will predict later rows, add --time {quoted(date)}."
+        f"These errors are for shuffled rows. On the latest fifth by {date}, today's {today}. "
+        f"If you will predict later rows, add --time {date}."
     )
 
 
 def _questions(arguments: argparse.Namespace) -> Questions:
-    if arguments.goal_mae:
-        return Questions(arguments.at, ("mae", arguments.goal_mae))
-    return Questions(arguments.at, arguments.goal_rmse and ("rmse", arguments.goal_rmse))
+    goals = ((metric, getattr(arguments, f"goal_{metric}")) for metric in _GOALS)
+    return Questions(arguments.at, next((goal for goal in goals if goal[1]), None))
 
 
 def _as_data(result: Forecast, questions: Questions, check: Backtest | None) -> dict[str, Any]:

@@ -55,19 +55,19 @@ class Answers:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The measures of error that `at`, `gain`, `floor` and `samples_for` take."""
+        """The measures of error that the answers come in. The first is the default."""
         return (*self.evidence.errors.losses, *ROOTS)
 
-    def at(self, n: float, metric: str = "mse") -> Estimate:
+    def at(self, n: float, metric: str | None = None) -> Estimate:
         """The test error after training on `n` rows in all."""
         return self._marked(np.exp(self._read(self._log_errors(metric), n)), n)
 
-    def gain(self, n: float, metric: str = "mse") -> Estimate:
+    def gain(self, n: float, metric: str | None = None) -> Estimate:
         """The error with `n` rows over today's. Doubt about today's error cancels from it."""
         errors = self._log_errors(metric)
         return self._marked(np.exp(self._read(errors, n) - errors[NOW]), n)
 
-    def floor(self, metric: str = "mse") -> Estimate:
+    def floor(self, metric: str | None = None) -> Estimate:
         """The error that no number of rows would remove."""
         return Estimate.of(np.exp(self._log_errors(metric)[-1]))
 
@@ -113,7 +113,7 @@ class Answers:
     @property
     def noise_variance(self) -> Estimate:
         """σ², which includes whatever the features cannot tell."""
-        return self.floor()
+        return self.floor("mse")
 
     @property
     def risk_exponent(self) -> Estimate:
@@ -129,7 +129,7 @@ class Answers:
     @cached_property
     def amplitude(self) -> float:
         """The A in θ_j² = A·j^-(1+2rq) with which `expected_risk` gives today's error."""
-        today = self.at(self.n_rows).value
+        today = self.at(self.n_rows, "mse").value
         if not today:
             return 0.0
         share = self.noise_variance.value / today
@@ -190,7 +190,8 @@ class Answers:
             self.spectrum, self.r.value, sigma=sigma, n=self.n_rows, lam=lam, amplitude=amplitude
         )
 
-    def _log_errors(self, metric: str) -> Matrix:
+    def _log_errors(self, metric: str | None) -> Matrix:
+        metric = self.metrics[0] if metric is None else metric
         if metric not in self.metrics:
             raise InputError(f"metric must be {_either(self.metrics)}, not {metric!r}")
         return self._by_metric[metric]
@@ -199,6 +200,8 @@ class Answers:
     def _by_metric(self) -> dict[str, Matrix]:
         errors = {name: self.draws.log_errors(name, CALIBRATION) for name in self.draws.luck}
         errors |= {root: errors[name] / 2 for root, name in ROOTS.items()}
+        if "error" in errors:
+            errors["error"] = np.minimum(errors["error"], 0)
         if "mae" in errors:
             errors["mae"] = np.minimum(errors["mae"], errors["rmse"])
         return errors

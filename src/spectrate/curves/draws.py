@@ -12,23 +12,26 @@ from spectrate.curves import fine
 from spectrate.curves.calibration import Calibration
 from spectrate.curves.evidence import Evidence
 from spectrate.curves.luck import log_luck
-from spectrate.curves.metrics import LOSSES
+from spectrate.curves.metrics import METRICS
 from spectrate.curves.targets import StatedPenalty, Targets, weigh
 from spectrate.theory.risk import effective_ridge
 from spectrate.theory.sampled import SampledSpectrum
 
 DRAWS = 2000
-_SMALL_PILOT = 250
+_SMALL_PILOT, _FEW_ROWS = 250, 100
+_STEEPEST = 3.0  # A fall over one doubling. Beyond it, fits differ no more than they do at it.
 _ENDLESS = 2000.0  # A fall whose exponential is 0, and unlike ∞ can be subtracted from itself.
 # Doublings of the pilot at which the curves are computed. They are straight in between.
 DOUBLINGS = np.array([-6, -4, -2, -1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25], float)
 NOW = int(np.flatnonzero(DOUBLINGS == 0)[0])
+# The share of what a better kernel can gain that each size has gained: half at four times the rows.
+_REVEALED = 1 - 2 ** (-np.append(DOUBLINGS.clip(0), np.inf)[:, None] / 2)
 
 _QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
 # Each source of doubt has evenly spaced quantiles, shuffled to be independent of the others'.
-_SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (6, 1)), axis=1)
-_UNFORESEEN, _OVERALL, _FIT, _DECAY = ndtri(_QUANTILES)[_SHUFFLES[:4]]
-_LUCK, _FINE = _SHUFFLES[4:]
+_SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (7, 1)), axis=1)
+_UNFORESEEN, _OVERALL, _FIT, _DECAY, _POWER = ndtri(_QUANTILES)[_SHUFFLES[:5]]
+_LUCK, _FINE = _SHUFFLES[5:]
 
 
 @dataclass(frozen=True)
@@ -45,39 +48,54 @@ class Draws:
     pool_rise: Matrix  # What unlabelled rows show beyond the pilot's spectrum.
     luck: Mapping[str, Vector]  # For each loss, today's true error over the pilot's measure of it.
     learns: float  # 1 if the kernel is learned, and 0 if it is stated or has nothing left to find.
+    floor: float | None  # As stated.
     q: Vector
     smoothness: Vector  # 2rq
     alpha_growth: Matrix
 
     def log_errors(self, loss: str, constants: Calibration) -> Matrix:
-        change = self._log_mse(constants) - self._today("mse", constants)
-        return self._today(loss, constants) + LOSSES[loss].power * change
+        change = self._log_mse(constants) - self._today("mse")
+        power = METRICS[loss].power * np.exp(METRICS[loss].doubt * _POWER)
+        return np.asarray(self._today(loss) + power * change)
 
-    def _today(self, loss: str, constants: Calibration) -> Vector:
+    def _today(self, loss: str) -> Vector:
         measured = (
             -_ENDLESS if self.evidence.is_exact else math.log(self.evidence.errors.mean(loss))
         )
-        return measured + constants.luck * self.luck[loss]
+        return measured + self.luck[loss]
 
     def _log_mse(self, constants: Calibration) -> Matrix:
         gain = self._gain(constants)
         if drift := self.evidence.drift:
             gain = -np.logaddexp(math.log(drift), math.log1p(-drift) - gain)
         # On a steep curve, much depends on which rows a fit happens to get.
-        steepness = np.median(-self.fall[NOW - 1]) * _faded(self.evidence.n_units)
+        steepness = min(np.median(-self.fall[NOW - 1]), _STEEPEST) * _faded(self.evidence.n_units)
         luck = constants.fit_luck * steepness * _FIT
-        errors: Matrix = self._today("mse", constants) + self.pool_rise - gain - luck
-        noise = self.evidence.noise_variance
-        return self._above(noise, errors) if noise else errors
+        errors: Matrix = self._today("mse") + self.pool_rise - gain - luck
+        return errors if self.floor is None else self._above(self.floor, errors)
 
     def _gain(self, constants: Calibration) -> Matrix:
-        """The theory's fall, and what a kernel that is learned again on more rows adds to it."""
-        revealed = 1 - 2 ** (-np.append(DOUBLINGS.clip(0), np.inf)[:, None] / 2)
-        unforeseen = constants.unforeseen * np.exp(constants.unforeseen_doubt * _UNFORESEEN)
+        """The theory's fall, changed by a kernel's being learned again on more rows."""
+        surprise = _REVEALED * np.exp(constants.unforeseen_doubt * _UNFORESEEN)
         # Where the fit has found some structure, more rows tend to reveal more.
-        found = self.evidence.explained * (unforeseen * revealed + constants.fine * self.fine_fall)
-        gain = self.fall + self.learns * ((constants.trust - 1) * self.fall + found)
+        found = constants.unforeseen * surprise + constants.fine * self.fine_fall
+        learned = constants.trust * self._hastened(constants.few_rows * surprise)
+        learned += self.evidence.explained * found
+        gain = self.fall + self.learns * (learned - self.fall)
         return np.asarray(gain * np.exp(constants.gain_doubt * _OVERALL))
+
+    def _hastened(self, surprise: Matrix) -> Matrix:
+        """The fall, if the error above the floor keeps up its pace within the pilot, or betters it.
+
+        A few rows find only a rough kernel. More find a smoother one, but the noise stays.
+        """
+        to_floor, evidence = self.fall[-1], self.evidence
+        above = -np.expm1(np.minimum(self.fall - to_floor, -1e-12))
+        excess_fall = self.fall - np.log(above / above[NOW])
+        pace = np.where(_REVEALED > 0, 2 * _REVEALED * evidence.recent_fall, -np.inf)
+        excess_fall += surprise * (_FEW_ROWS / evidence.n_units) ** 1.5
+        excess_fall = np.maximum(excess_fall, pace)
+        return np.asarray(-np.logaddexp(-to_floor, np.log(above[NOW]) - excess_fall))
 
     def _above(self, noise: float, errors: Matrix) -> Matrix:
         """The same curves, from today's error down to a floor that is known."""
@@ -86,15 +104,19 @@ class Draws:
         # By luck the pilot's error may seem to lie under the floor.
         least = noise * np.minimum(np.expm1(self.fall[-1].clip(0, 1)), self.evidence.relative_error)
         today = np.maximum(np.exp(errors[NOW]) - noise, least)
-        return np.asarray(np.log(noise + today * np.maximum(excess, 0)))
+        total = noise + today * np.maximum(excess, 0)
+        return np.asarray(np.log(total, np.full(total.shape, -_ENDLESS), where=total > 0))
 
 
 def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
     sizes = np.maximum(evidence.n_units * np.append(2**DOUBLINGS, evidence.part[0]), 1)
-    if spectrum.tail is None:  # What such a kernel cannot express is a floor too, stated or not.
+    # Where the rows repeat a few points, no other kernel could find more in them.
+    learns = float(evidence.learns_kernel) * min(2 * evidence.n_distinct / len(evidence.powers), 1)
+    stated = evidence.noise_variance
+    if spectrum.tail is None:  # What such a kernel cannot express acts as noise, until it changes.
         evidence = replace(evidence, noise_variance=None)
-    penalty = None if evidence.tunes_alpha else StatedPenalty.measure(evidence, spectrum)
-    targets = Targets.at(sizes, spectrum, penalty)
+        stated = stated if evidence.learns_kernel else None
+    targets = Targets.at(sizes, spectrum, StatedPenalty.measure(evidence, spectrum))
     noise = targets.noise_grid(NOW, evidence.n_units)
     errors, alphas = np.array([targets.errors(i, noise) for i in range(len(sizes))]).swapaxes(0, 1)
     weights = weigh(targets, noise, errors[NOW], errors[-1], evidence)
@@ -108,8 +130,9 @@ def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
         _fine_fall(evidence),
         _pool_rise(evidence, spectrum),
         {name: log_luck(x.mean(axis=1), units, DRAWS)[_LUCK] for name, x in losses.items()},
-        # Where the rows repeat a few points, no other kernel could find more in them.
-        float(evidence.learns_kernel) * min(2 * evidence.n_distinct / len(evidence.powers), 1.0),
+        learns,
+        # A curve that was drawn without noise has its floor already.
+        None if evidence.noise_variance == 0 else stated,
         q,
         targets.smoothness[rows] * (q - 1) / (spectrum.q - 1),
         alphas - alphas[NOW],

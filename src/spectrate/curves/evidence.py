@@ -38,7 +38,8 @@ class Pool:
 class Evidence:
     """What one pilot shows. The last axis of `squares`, `powers` and the like is the target.
 
-    The theory speaks of squared error. It gives the shape of a curve, and `errors` its height.
+    The theory speaks of least squares, as do `squares`, `part` and `powers`. They give the shape
+    of a curve, and `errors`, in the model's own losses, its height.
     """
 
     n_rows: int  # Separate observations: a copied row counts once.
@@ -51,6 +52,7 @@ class Evidence:
     n_distinct: int  # How many different points that matrix has.
     alphas: Vector
     tunes_alpha: bool
+    stated_alpha: float | None  # That of the least-squares problem, if it is not tuned.
     learns_kernel: bool
     fine: Matrix | None = None  # The log odds of each kind of fine structure, against none.
     pool: Pool | None = None
@@ -63,11 +65,13 @@ class Evidence:
         names = ("squares", "powers", "alphas")
         columns = {name: getattr(self, name)[..., [index]] for name in names}
         part = self.part[0], self.part[1][[index]]
-        return replace(self, errors=self.errors.for_target(index), part=part, **columns)
+        stated = None if self.stated_alpha is None else float(self.alphas[index])
+        errors = self.errors.for_target(index)
+        return replace(self, errors=errors, part=part, stated_alpha=stated, **columns)
 
     @property
     def n_targets(self) -> int:
-        return len(self.alphas)
+        return int(self.errors.losses["mse"].shape[1])
 
     @property
     def mse(self) -> float:
@@ -81,12 +85,14 @@ class Evidence:
     @property
     def explained(self) -> float:
         """The share of the target's variance that the fit explains."""
-        return 0.0 if self.is_exact else max(1 - self.mse / float(self.powers.mean()), 0.0)
+        return (
+            0.0 if self.is_exact else max(1 - float(self.squares.mean() / self.powers.mean()), 0.0)
+        )
 
     @property
     def recent_fall(self) -> float:
         """ln(error in a part / error in the whole), with the same kernel."""
-        return float(np.log(self.part[1].mean() / self.squares.mean()))
+        return 0.0 if self.is_exact else float(np.log(self.part[1].mean() / self.squares.mean()))
 
     @property
     def relative_error(self) -> float:

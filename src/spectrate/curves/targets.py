@@ -26,7 +26,9 @@ _TINY = 1e-250
 class Prior:
     """What is believed of a target before its pilot is seen."""
 
-    noiseless: float = 0.25  # The chance of no noise at all, so that a floor needs evidence.
+    noiseless: float = 0.25  # The odds of no noise at all, so that a floor needs evidence.
+    # Noise slows a curve, so those odds grow as this power of the error's fall within the pilot.
+    haste: float = 2.0
     # Otherwise a beta law for the noise's share of today's error: often near 1, sometimes near 0.
     noise_share: tuple[float, float] = (0.5, 0.25)
     smoothness_doubt: float = 1.0  # 2rq is log-normal about 1, or the process's own if more.
@@ -48,13 +50,15 @@ class StatedPenalty:
     growth: Vector
 
     @classmethod
-    def measure(cls, evidence: Evidence, spectrum: SampledSpectrum) -> Self:
+    def measure(cls, evidence: Evidence, spectrum: SampledSpectrum) -> Self | None:
+        if evidence.stated_alpha is None:
+            return None
         values = spectrum.sample_eigenvalues
         lam = np.geomspace(values[spectrum.sample_rank // 4], 1e3 * values[0], 64)
         inverses = 1 / (values + lam[:, None])
         powers = np.ones(len(values)) if evidence.is_exact else evidence.powers.mean(axis=1)
         seen = np.maximum.accumulate(inverses**2 @ powers / np.sum(inverses**2, axis=1))
-        alpha = float(evidence.alphas.mean()) * evidence.n_units / evidence.n_rows
+        alpha = evidence.stated_alpha * evidence.n_units / evidence.n_rows
         return cls(alpha, 1 / inverses.mean(axis=1), seen / seen[0])
 
     def split(self, kappa: Matrix) -> tuple[Matrix, Matrix]:
@@ -165,8 +169,9 @@ def _log_prior_of_noise(shares: Matrix, evidence: Evidence) -> Matrix:
         doubt = np.hypot(evidence.relative_error, step * (1 - min(stated / evidence.mse, 1)) / 2)
         return np.asarray(-((miss / doubt) ** 2) / 2)
     edges = betainc(*PRIOR.noise_share, np.minimum((shares[:, 2:] + shares[:, 1:-1]) / 2, 1))
-    noisy = (1 - PRIOR.noiseless) * np.maximum(np.diff(edges, prepend=0, append=1), 1e-12)
-    return np.asarray(np.log(np.insert(noisy, 0, PRIOR.noiseless, axis=1)))
+    noisy = np.log(np.maximum(np.diff(edges, prepend=0, append=1), 1e-12))
+    noiseless = np.log(PRIOR.noiseless) + PRIOR.haste * evidence.recent_fall
+    return np.asarray(np.insert(noisy, 0, noiseless, axis=1))
 
 
 def _projection_likelihood(targets: Targets, noise: Matrix, evidence: Evidence) -> Matrix:

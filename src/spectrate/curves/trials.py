@@ -44,8 +44,9 @@ class Comparison:
     trials: tuple[Trial, ...]
     test_rows: int
 
-    def compared(self, metric: str = "mse") -> list[Outcome]:
+    def compared(self, metric: str | None = None) -> list[Outcome]:
         """For each fit: its rows, the error that was forecast, and the error that it had."""
+        metric = metric or self.forecast.metrics[0]
         return [
             Outcome(t.rows, self.forecast.at(t.rows, metric), t.error(metric)) for t in self.trials
         ]

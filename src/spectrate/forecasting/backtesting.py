@@ -8,28 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
-from spectrate.backends import Backend
+from spectrate.arrays import Matrix
 from spectrate.curves.answers import HORIZONS
 from spectrate.curves.estimate import Estimate
 from spectrate.curves.luck import relative_error
-from spectrate.curves.metrics import LOSSES
 from spectrate.curves.trials import Trial
 from spectrate.errors import InputError
-from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.fitting.inputs import Inputs
-from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import train
 from spectrate.forecasting.evidence import distinct_rows
-from spectrate.forecasting.forecaster import (
-    FEWEST_ROWS,
-    forecast_from,
-    read_pilot,
-    settings_of,
-    target_name,
-)
+from spectrate.forecasting.forecaster import FEWEST_ROWS, forecast_from
 from spectrate.forecasting.result import Backtest
+from spectrate.forecasting.task import Estimator, Task
 from spectrate.progress import progress
+from spectrate.rows.batch import Batch
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
 
@@ -41,11 +31,12 @@ def backtest(
     X: Any,
     y: Any,
     pilot: int | None = None,
-    estimator: AutoKernelRidge | None = None,
+    estimator: Estimator | None = None,
     groups: Any = None,
     sizes: Sequence[int] | None = None,
     time: Any = None,
     noise_variance: float | None = None,
+    sample_weight: Any = None,
 ) -> Backtest:
     """Forecast from some of the rows, really fit more, and test on rows kept from all the fits.
 
@@ -61,7 +52,7 @@ def backtest(
         The rows of the real fits: by default the pilot's doublings, up to 16 times.
     time : array-like, optional
         As for `forecast`. The test rows are then the latest.
-    noise_variance : float, optional
+    noise_variance, sample_weight : optional
         As for `forecast`.
 
     Returns
@@ -79,16 +70,14 @@ def backtest(
     >>> [rows for rows, expected, actual in check.compared("rmse")]
     [200, 400]
     """
-    settings, backend = settings_of(estimator)
-    inputs = distinct_rows(read_pilot(settings, X, y, groups, time))
-    pool, test = _split(inputs.sample, np.random.default_rng(settings.random_state))
+    task, inputs = Task.read(estimator, Batch(X, y, sample_weight, groups, time))
+    inputs = distinct_rows(inputs)
+    pool, test = _split(inputs.sample, np.random.default_rng(task.settings.random_state))
     pilot, sizes = _checked_sizes(pilot, sizes, len(pool))
-    first = replace(inputs, sample=pool[:pilot])
-    expected = forecast_from(settings, first, backend, target_name(y), noise_variance)
+    expected = forecast_from(task, replace(inputs, sample=pool[:pilot]), noise_variance)
     trials = []
     for size in progress(sizes, "checking"):
-        residuals = _residuals(settings, replace(inputs, sample=pool[:size]), test, backend)
-        losses = {name: loss.of(residuals).mean(axis=1) for name, loss in LOSSES.items()}
+        losses = task.fit(replace(inputs, sample=pool[:size])).test_losses(test)
         trials.append(Trial(size, {name: _mean(each, test) for name, each in losses.items()}))
     return Backtest(expected, tuple(trials), len(test))
 
@@ -124,13 +113,7 @@ def _checked_sizes(
     return int(pilot), sorted(set(map(int, sizes)))
 
 
-def _residuals(settings: Settings, inputs: Inputs, test: Sample, backend: Backend) -> Matrix:
-    training = train(settings, inputs, backend)
-    if inputs.matrix is None:
-        return test.Y - training.model.predict(test.X, backend)
-    return test.Y - training.model.expansion(training.system.kernel, test.X, backend)
-
-
-def _mean(losses: Vector, test: Sample) -> Estimate:
-    value, reach = float(losses.mean()), math.exp(1.645 * relative_error(losses, test.groups))
+def _mean(losses: Matrix, test: Sample) -> Estimate:
+    value = float(losses.mean())
+    reach = math.exp(1.645 * relative_error(losses.mean(axis=1), test.groups))
     return Estimate(value, value / reach, value * reach)

@@ -1,6 +1,5 @@
 """From a pilot's rows to a forecast."""
 
-import warnings
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,17 +8,15 @@ import narwhals as nw
 import numpy as np
 
 from spectrate.arrays import Matrix, spread
-from spectrate.backends import Backend, backend_for
 from spectrate.curves.answers import Subject
 from spectrate.errors import InputError
-from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.fitting.inputs import Inputs, read_inputs
-from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import train
+from spectrate.fitting.inputs import Inputs
 from spectrate.forecasting.decomposition import MOST_POOL_ROWS
 from spectrate.forecasting.evidence import distinct_rows, measure
 from spectrate.forecasting.result import Forecast
-from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
+from spectrate.forecasting.task import Estimator, Task
+from spectrate.model.fitted_kernel import FittedKernel
+from spectrate.rows.batch import Batch
 from spectrate.rows.features import is_dask, is_lazy
 from spectrate.solvers.memory import rows_in_memory
 
@@ -29,11 +26,12 @@ FEWEST_ROWS, _FEWEST_GROUPS = 20, 8
 def forecast(
     X: Any,
     y: Any,
-    estimator: AutoKernelRidge | None = None,
+    estimator: Estimator | None = None,
     groups: Any = None,
     time: Any = None,
     unlabelled: Any = None,
     noise_variance: float | None = None,
+    sample_weight: Any = None,
 ) -> Forecast:
     """Forecast the test error that an estimator would reach with more rows like these.
 
@@ -41,8 +39,8 @@ def forecast(
     ----------
     X, y : array-like or data frame
         The pilot, as for `AutoKernelRidge.fit`: at least 20 distinct rows.
-    estimator : AutoKernelRidge, optional
-        All automatic by default. It is not changed.
+    estimator : AutoKernelRidge or AutoKernelRidgeClassifier, optional
+        All automatic by default: a classifier if y holds text. It is not changed.
     groups : array-like, optional
         Errors are then those on new groups, and more rows means more groups of the same size.
     time : array-like, optional
@@ -51,6 +49,8 @@ def forecast(
         Rows with X's columns that could be labelled next. Errors are then those on rows like them.
     noise_variance : float, optional
         The variance of the noise in y, or with `log_target` in ln y. 0 for an exact simulator.
+    sample_weight : array-like, optional
+        As for a fit: the exposure of a rate, say. Errors are weighted, and rows are counted.
 
     Returns
     -------
@@ -77,34 +77,8 @@ def forecast(
     >>> f.samples_for(rmse=0.01).value  # far under the noise
     inf
     """
-    settings, backend = settings_of(estimator)
-    inputs = read_pilot(settings, X, y, groups, time)
-    return forecast_from(settings, inputs, backend, target_name(y), noise_variance, unlabelled)
-
-
-def settings_of(estimator: AutoKernelRidge | None) -> tuple[Settings, Backend]:
-    estimator = AutoKernelRidge() if estimator is None else estimator
-    if not isinstance(estimator, AutoKernelRidge):
-        raise InputError(f"estimator must be an AutoKernelRidge, not {type(estimator).__name__}")
-    settings = Settings.of(estimator.get_params(deep=False))
-    if isinstance(settings.kernel, KernelsByTarget):
-        raise InputError("these targets have kernels of their own: take one target's at a time")
-    return replace(settings, validate=True, loss="squared"), backend_for(estimator.device)
-
-
-def read_pilot(settings: Settings, X: Any, y: Any, groups: Any, time: Any) -> Inputs:
-    """Rows in memory: all of them, or a uniform sample of a lazy table that is too large."""
-    if not is_lazy(X):
-        return read_inputs(settings, X, y, None, groups, time)
-    from spectrate.fitting.streaming import read_source, source_of
-
-    inputs = read_source(settings, source_of(X, y, None, groups, time))
-    if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):
-        sizes = f"only {len(inputs.sample):,} of the {len(inputs.rows):,} rows fit in memory"
-        if groups is not None:  # A sample of rows would make every group smaller than it is.
-            raise InputError(f"{sizes}: pass a sample of whole groups")
-        warnings.warn(f"{sizes}, so a random sample of that size is the pilot", stacklevel=3)
-    return replace(inputs, rows=None)
+    task, inputs = Task.read(estimator, Batch(X, y, sample_weight, groups, time))
+    return forecast_from(task, inputs, noise_variance, unlabelled)
 
 
 def collected(X: Any, count: int) -> Any:
@@ -122,46 +96,36 @@ def collected(X: Any, count: int) -> Any:
     return X[chosen].compute()
 
 
-def target_name(y: Any) -> str:
-    if isinstance(y, str):
-        return y
-    series = nw.dependencies.is_into_series(y) or (is_dask(y) and hasattr(y, "to_frame"))
-    named = series and y.name not in (None, "")
-    return str(y.name) if named else "the target"
-
-
 def forecast_from(
-    settings: Settings,
-    given: Inputs,
-    backend: Backend,
-    target: str,
-    noise_variance: Any = None,
-    unlabelled: Any = None,
+    task: Task, given: Inputs, noise_variance: Any = None, unlabelled: Any = None
 ) -> Forecast:
     is_variance = isinstance(noise_variance, Real) and 0 <= float(noise_variance) < np.inf
     if not (noise_variance is None or is_variance):
         raise InputError(f"noise_variance must be a number, 0 or more, not {noise_variance!r}")
+    if noise_variance and task.labels is not None:
+        raise InputError("labels have no noise_variance, except 0 if the features settle them")
     if unlabelled is not None and given.matrix is not None:
         raise InputError("a precomputed kernel has no values for unlabelled rows")
     width = given.sample.X.shape[1] + given.sample.Y.shape[1]
     # A table too large to copy within the memory limit is left as it is, as a fit leaves it.
-    copyable = len(given.sample) <= rows_in_memory(settings.memory, width, "direct")
+    copyable = len(given.sample) <= rows_in_memory(task.settings.memory, width, "direct")
     inputs = distinct_rows(given) if copyable else given
     rows = inputs.sample
     if len(rows) < FEWEST_ROWS:
         raise InputError(f"a forecast needs {FEWEST_ROWS} distinct rows or more, not {len(rows)}")
     if rows.groups is not None and (count := len(np.unique(rows.groups))) < _FEWEST_GROUPS:
         raise InputError(f"a forecast needs {_FEWEST_GROUPS} groups or more, not {count}")
-    training = train(settings, inputs, backend)
-    pool = None if unlabelled is None else _encoded_pool(unlabelled, training.model.kernel)
-    evidence = measure(settings, inputs, training, pool)
+    fit = task.fit(inputs)
+    pool = None if unlabelled is None else _encoded_pool(unlabelled, fit.model.kernel)
+    evidence = measure(task.settings, inputs, fit, pool)
     evidence = replace(
         evidence,
         n_copies=len(given.sample) - len(rows),
         noise_variance=None if noise_variance is None else float(noise_variance),
         pool=evidence.pool and replace(evidence.pool, n_rows=row_count(unlabelled)),
     )
-    return Forecast(evidence, Subject(target, settings.log_target, training.model, backend))
+    subject = Subject(task.target, task.settings.log_target, fit.model, task.backend)
+    return Forecast(evidence, subject)
 
 
 def _encoded_pool(unlabelled: Any, kernel: FittedKernel) -> Matrix:

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from spectrate.backends import backend_for
 from spectrate.errors import InputError
 from spectrate.estimators.regressor import AutoKernelRidge
 from spectrate.fitting.inputs import read_inputs
 from spectrate.fitting.training import train
-from spectrate.forecasting.forecaster import FEWEST_ROWS, collected, row_count, settings_of
+from spectrate.forecasting.forecaster import FEWEST_ROWS, collected, row_count
+from spectrate.forecasting.task import settings_of
 from spectrate.kernels.families import Polynomial
 from spectrate.theory.sampled import SampledSpectrum, measure_spectrum
 
@@ -57,13 +59,13 @@ def spectrum(X: Any, kernel: Any = "matern32", length_scale: Any = 1) -> Sampled
     is_unit = np.isscalar(length_scale) and length_scale == 1
     has_scale = isinstance(kernel, str | Polynomial) and kernel != "precomputed"
     scale = "auto" if is_unit and not has_scale else length_scale
-    settings, backend = settings_of(AutoKernelRidge(kernel, scale, 1.0, fit_intercept=False))
+    settings = settings_of(AutoKernelRidge(kernel, scale, 1.0, fit_intercept=False))
     if settings.chooses_kernel:
         raise InputError(
             "a kernel or length scale of 'auto' is learned from a target: "
             "state both, or pass a fitted estimator's kernel_"
         )
-    settings = replace(settings, validate=False)
+    settings, backend = replace(settings, validate=False), backend_for("cpu")
     X = collected(X, _MOST_ROWS)
     inputs = read_inputs(settings, X, np.zeros(row_count(X)))
     if len(inputs.sample) < FEWEST_ROWS:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Forecast(Answers):
     """The test error to expect from more rows like the pilot's."""
 
-    def plot(self, ax: "Axes | None" = None, metric: str = "rmse") -> "Axes":
+    def plot(self, ax: "Axes | None" = None, metric: str | None = None) -> "Axes":
         """Draw the learning curve with its 90% band."""
         from spectrate.report.forecast_figures import plot_curve  # Matplotlib is slow to load.
 

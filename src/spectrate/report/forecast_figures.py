@@ -7,22 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from spectrate.curves.answers import Answers
+from spectrate.curves.metrics import METRICS
 from spectrate.curves.trials import Comparison
-from spectrate.report.words import quantity
+from spectrate.report.drawing import BLUE, GREY, LITERAL, ORANGE, axes_or_new, legend, name_rows
+from spectrate.report.labels import shown
+from spectrate.report.words import Questions, number, quantity, shown_as
 from spectrate.theory.sampled import observed_dimension
-
-BLUE, ORANGE, GREY = "#1f5fa8", "#c8551b", "#6b7280"
-_LONGEST_NAME = 44
 
 
 def plot_curve(
-    forecast: Answers, ax: Axes | None = None, metric: str = "rmse", others: Sequence[int] = ()
+    forecast: Answers, ax: Axes | None = None, metric: str | None = None, others: Sequence[int] = ()
 ) -> Axes:
     """The error against the rows, with its 90% band. It is dashed where it is unchecked."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
+    ax, metric = axes_or_new(ax), metric or Questions().metrics(forecast)[0]
     marks, last_checked = forecast.sizes(*others), forecast.sizes()[-1]
     sizes = np.union1d(np.geomspace(marks[0], marks[-1], 49), marks)
     value, low, high = np.array([forecast.at(n, metric) for n in sizes]).T
@@ -35,13 +32,15 @@ def plot_curve(
     floor = forecast.floor(metric).value
     if floor > 0.75 * low.min():
         ax.axhline(floor, color=GREY, linestyle=":", label="noise floor, best guess")
-    ax.set(xscale="log", xlabel="rows in all", ylabel=metric.upper())
+    ax.set(xscale="log", xlabel="rows in all", ylabel=METRICS[metric].name)
+    if (show := shown_as(forecast, metric)) is not number:
+        ax.yaxis.set_major_formatter(lambda error, _: show(error))
     ticks = forecast.n_rows * 2 ** np.arange(0, np.log2(marks[-1] / forecast.n_rows) + 0.01)
     ticks = ticks[:: 1 + (len(ticks) - 1) // 5]
     ax.set_xticks(ticks, [f"{n:,.0f}" for n in ticks])
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.set_title(_shortened(quantity(forecast)), size="medium", parse_math=False, usetex=False)
-    _legend(ax)
+    ax.set_title(shown(quantity(forecast)), size="medium", **LITERAL)
+    legend(ax)
     return ax
 
 
@@ -52,21 +51,21 @@ def plot_backtest(backtest: Comparison, ax: Axes, metric: str) -> None:
     value, low, high = np.array(actual).T
     reach = value - low, high - value
     ax.errorbar(sizes, value, reach, fmt="s", color=ORANGE, capsize=3, label="real fits")
-    _legend(ax)
+    legend(ax)
 
 
 def plot_spectrum(forecast: Answers, ax: Axes) -> None:
     """The sample's eigenvalues, and the operator's as fitted. The last ones differ by nature."""
     fitted = forecast.spectrum
     seen = fitted.sample_eigenvalues
-    shown = np.unique(np.geomspace(1, fitted.sample_rank, 120).astype(int))
-    ax.loglog(shown, seen[shown - 1], ".", color=GREY, markersize=4, label="of the sample")
+    ranks = np.unique(np.geomspace(1, fitted.sample_rank, 120).astype(int))
+    ax.loglog(ranks, seen[ranks - 1], ".", color=GREY, markersize=4, label="of the sample")
     count = int(min(4 * fitted.sample_rank, fitted.rank))
     ranks = np.unique(np.geomspace(1, count, 120).astype(int))
     end = f"q = {fitted.q:.2f}" if fitted.tail else f"rank {fitted.rank}"
     ax.loglog(ranks, fitted.eigenvalues(count)[ranks - 1], BLUE, label=f"fitted, ending in {end}")
     ax.set(xlabel="rank, j", ylabel="eigenvalue")
-    _legend(ax)
+    legend(ax)
 
 
 def plot_dimension(forecast: Answers, ax: Axes) -> None:
@@ -77,7 +76,7 @@ def plot_dimension(forecast: Answers, ax: Axes) -> None:
     ax.loglog(kappa, dimension, ".", color=GREY, label="measured")
     ax.loglog(lam, forecast.spectrum.effective_dimension(lam), BLUE, label="fitted")
     ax.set(xlabel="λ", ylabel="effective dimension, N(λ)")
-    _legend(ax)
+    legend(ax)
 
 
 def plot_trade_off(forecast: Answers, ax: Axes) -> None:
@@ -91,27 +90,15 @@ def plot_trade_off(forecast: Answers, ax: Axes) -> None:
     ax.set(
         xscale="log", xlabel="λ", ylabel="RMSE without the noise", ylim=(0, 2 * best.risk**0.5 or 1)
     )
-    _legend(ax)
+    legend(ax)
 
 
 def plot_importances(forecast: Answers, ax: Axes, most: int = 10) -> None:
     """The features that move the predictions most."""
     names, shares = zip(*list(forecast.importances.items())[:most], strict=True)
-    # Names stand above their bars, where a long one takes no room from the plot.
     ax.barh(range(len(names)), shares, height=0.25, color=BLUE)
-    for place, name in enumerate(names):
-        ax.text(0, place - 0.27, " " + _shortened(name), parse_math=False, usetex=False)
-    ax.set(yticks=[], ylim=(len(names) - 0.6, -0.8), xlim=(0, None))
+    name_rows(ax, [shown(name) for name in names])
+    ax.set(xlim=(0, None))
     ax.set_xlabel("share of the variation in the predictions")
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(PercentFormatter(xmax=1))
-
-
-def _legend(ax: Axes) -> None:
-    """Below the axes, where it hides nothing."""
-    ax.legend(frameon=False, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.18))
-
-
-def _shortened(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

@@ -1,28 +1,26 @@
 """A forecast as one HTML page, with no script and nothing to fetch."""
 
-import io
 import os
 import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from html import escape
-from importlib.resources import files
 
-from matplotlib import style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from spectrate.atomic import replacing
 from spectrate.curves.answers import Answers
+from spectrate.curves.metrics import METRICS
 from spectrate.curves.trials import Comparison
 from spectrate.report import forecast_figures as figures
 from spectrate.report import words
+from spectrate.report.document import figure, grid, write_document
 from spectrate.theory.exponents import rates
 from spectrate.theory.typesetting import Lines
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_STYLE = {"svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
+_COLLECTING = (
+    "<h2>Which rows to collect</h2><p>The forecast is for rows drawn at random. If you can choose "
+    "among rows that are not yet labelled, run <code>spectrate fit FILE --target COL -o MODEL"
+    "</code> and then <code>spectrate next MODEL POOL --rows N -o OUT</code>. In Python, that is "
+    "<code>model.next_rows(pool, N)</code>.</p>"
+)
 
 
 def write_page(
@@ -31,33 +29,20 @@ def write_page(
     questions: words.Questions | None = None,
     backtest: Comparison | None = None,
 ) -> None:
-    title = escape(f"What more data will buy: {words.quantity(forecast)}")
-    css = (files("spectrate.report") / "page.css").read_text(encoding="utf-8")
-    lines = [
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        '<link rel="icon" href="data:,">',  # Or the browser would ask for one.
-        f"<title>{title}</title><style>{css}</style></head><body><h1>{title}</h1>",
-        *_sections(forecast, questions or words.Questions(), backtest),
-        "</body></html>",
-    ]
-    with replacing(path) as file:
-        file.write("\n".join(lines).encode())
+    title = f"What more data will buy: {words.quantity(forecast)}"
+    write_document(path, title, _sections(forecast, questions or words.Questions(), backtest))
 
 
 def _sections(f: Answers, questions: words.Questions, backtest: Comparison | None) -> Iterator[str]:
     yield f"<header>{words.answer(f, questions).html()}</header>"
     yield "<h2>The learning curve</h2>"
-    curve = partial(figures.plot_curve, f, others=questions.sizes)
-    yield _grid(
-        _figure(curve, "The root mean squared error, in which large misses count for more."),
-        _figure(partial(curve, metric="mae"), "The mean absolute error."),
-    )
+    curve, metrics = partial(figures.plot_curve, f, others=questions.sizes), questions.metrics(f)
+    yield grid(*(figure(partial(curve, metric=each), METRICS[each].meaning) for each in metrics))
     if backtest:
-        yield "<h2>A check on this table</h2>" + words.comparison(backtest, questions.metric).html()
-        check = partial(figures.plot_backtest, backtest, metric=questions.metric)
-        yield _figure(check, "The pilot's forecast and real fits.")
+        yield "<h2>A check on this table</h2>" + words.comparison(backtest, questions).html()
+        check = partial(figures.plot_backtest, backtest, metric=metrics[0])
+        yield figure(check, "The pilot's forecast and real fits.")
+    yield _COLLECTING
     yield "<h2>What lies behind it</h2>" + words.measurements(f).html()
     plots = {
         figures.plot_spectrum: "The kernel's eigenvalues. A sample distorts its smallest ones, "
@@ -68,7 +53,7 @@ def _sections(f: Answers, questions: words.Questions, backtest: Comparison | Non
     }
     if any(f.importances.values()):
         plots[figures.plot_importances] = "The features that matter most to the model."
-    yield _grid(*(_figure(partial(plot, f), caption) for plot, caption in plots.items()))
+    yield grid(*(figure(partial(plot, f), caption) for plot, caption in plots.items()))
     yield from _derivation(f)
 
 
@@ -94,24 +79,3 @@ def _typeset(lines: Lines) -> str:
     # A measured q or r makes long fractions, which read better as decimals.
     html = re.sub(r"(\d+)/(\d+)", lambda match: f"{int(match[1]) / int(match[2]):.3g}", html)
     return re.sub(r"_(\w+)", r"<sub>\1</sub>", html)
-
-
-def _grid(*cells: str) -> str:
-    return f'<div class="figures">{"".join(cells)}</div>'
-
-
-def _figure(draw: Callable[[Axes], object], caption: str) -> str:
-    text = io.StringIO()
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        # Text stays text in the SVG, so the browser's fonts draw it, not Matplotlib's.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(4.8, 4.2), layout="constrained")
-        draw(figure.add_subplot())
-        figure.savefig(
-            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
-    drawing = text.getvalue().partition("<svg")[2]
-    # Within HTML an SVG needs no namespaces, and without them the page names no address at all.
-    drawing = re.sub(r' xmlns(:xlink)?="[^"]*"', "", drawing, count=2)
-    image = f'<svg role="img" aria-label="{escape(caption)}"{drawing}'
-    return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"

@@ -8,13 +8,16 @@ import numpy as np
 
 from spectrate.curves.answers import HORIZONS, Answers
 from spectrate.curves.estimate import Estimate
+from spectrate.curves.metrics import METRICS
 from spectrate.curves.trials import Comparison
 from spectrate.report.blocks import Passage, Table
+from spectrate.report.labels import percent
 
 _ASSUMPTION = "Ranges are 90% intervals. They assume that new rows resemble the present ones."
 _UNCHECKED = (
     f"beyond {HORIZONS[-1]} times the present rows, further than forecasts have been checked"
 )
+_LEADING = ("log_loss", "error", "deviance", "rmse", "mae")
 _VERDICTS = (
     (0.3, "More data will help a lot"),
     (0.1, "More data will help"),
@@ -30,10 +33,11 @@ class Questions:
     sizes: Sequence[int] = ()
     goal: tuple[str, float] | None = None
 
-    @property
-    def metric(self) -> str:
-        """Whoever states a goal thinks in its metric, so gains and checks use it too."""
-        return self.goal[0] if self.goal else "rmse"
+    def metrics(self, forecast: Answers) -> tuple[str, str]:
+        """The two to show. Whoever states a goal thinks in its metric, so that comes first."""
+        usual = [name for name in _LEADING if name in forecast.metrics]
+        first, second, *_ = dict.fromkeys([self.goal[0], *usual] if self.goal else usual)
+        return first, second
 
 
 def summary(forecast: Answers, questions: Questions | None = None) -> Passage:
@@ -43,40 +47,46 @@ def summary(forecast: Answers, questions: Questions | None = None) -> Passage:
 def answer(forecast: Answers, questions: Questions) -> Passage:
     if forecast.evidence.is_exact:
         return Passage(["More data will not help: the target is already predicted exactly."])
-    sizes, metric = forecast.sizes(*questions.sizes), questions.metric
-    rows = [["rows", "RMSE", "MAE", f"change in {metric.upper()}"]]
-    rows += [_row(forecast, n, metric) for n in sizes]
+    sizes, metrics = forecast.sizes(*questions.sizes), questions.metrics(forecast)
+    names = [METRICS[metric].name for metric in metrics]
+    rows = [["rows", *names, f"change in {names[0]}"], *(_row(forecast, n, metrics) for n in sizes)]
     goal = [_goal(forecast, *questions.goal)] if questions.goal else []
     footnote = "" if forecast.at(sizes[-1]).checked else f" * marks a size {_UNCHECKED}."
-    return Passage(
-        [_verdict(forecast, metric), _today(forecast), *goal, Table(rows), _ASSUMPTION + footnote]
-    )
+    opening = [_verdict(forecast, metrics[0]), _today(forecast, metrics), *goal]
+    return Passage([*opening, Table(rows), _ASSUMPTION + footnote])
 
 
 def measurements(forecast: Answers) -> Passage:
     now, far = forecast.n_rows, forecast.sizes()[-1]
     lam_now, lam_far = (number(float(np.median(forecast.alpha_at(n))) / n) for n in (now, far))
-    noise = Estimate(*map(math.sqrt, forecast.noise_variance))
+    metric = Questions().metrics(forecast)[0]
+    noise = ranged(forecast.floor(metric), shown_as(forecast, metric))
     rows = [
         ["measured", "value", "meaning"],
         ["q", ranged(forecast.q), "how fast the kernel's eigenvalues fall"],
         ["r", ranged(forecast.r), "how smooth the target is"],
-        ["noise", ranged(noise), "the RMSE that no number of rows removes"],
+        ["noise", noise, f"the {METRICS[metric].name} that no number of rows removes"],
         ["rate", ranged(forecast.risk_exponent), "the MSE above the noise falls as n^-rate"],
         ["λ", lam_now, f"the penalty now; {lam_far} at {far:,} rows"],
     ]
     return Passage([Table(rows), *forecast.notes])
 
 
-def comparison(backtest: Comparison, metric: str = "rmse") -> Passage:
-    forecast, results, name = backtest.forecast, backtest.compared(metric), metric.upper()
+def comparison(backtest: Comparison, questions: Questions | None = None) -> Passage:
+    forecast = backtest.forecast
+    metric = (questions or Questions()).metrics(forecast)[0]
+    results, name, show = (
+        backtest.compared(metric),
+        METRICS[metric].name,
+        shown_as(forecast, metric),
+    )
     rows = [["rows", f"forecast {name}", f"actual {name}", "agree"]]
     for result in results:
-        errors = ranged(result.forecast), ranged(result.actual)
+        errors = ranged(result.forecast, show), ranged(result.actual, show)
         rows.append([_size(forecast, result.rows), *errors, "yes" if result.agrees else "no"])
     opening = (
         f"From {forecast.n_rows:,} rows, where the error ({name}) in {quantity(forecast)} is "
-        f"{number(forecast.at(forecast.n_rows, metric).value)}, we forecast the error with more. "
+        f"{show(forecast.at(forecast.n_rows, metric).value)}, we forecast the error with more. "
         f"Then we really fitted that many, and tested on {backtest.test_rows:,} other rows."
     )
     footnote = [] if results[-1].forecast.checked else [f"* marks a size {_UNCHECKED}."]
@@ -107,26 +117,35 @@ def _verdict(forecast: Answers, metric: str) -> str:
     gain = forecast.gain(far, metric)
     verdict = next(words for least, words in _VERDICTS if 1 - gain.value >= least)
     cut = ranged(Estimate(1 - gain.value, 1 - gain.high, 1 - gain.low), lambda x: f"{x:z.0%}")
-    return f"{verdict}: {far:,} rows should cut the {metric.upper()} by {cut}."
+    return f"{verdict}: {far:,} rows should cut the {METRICS[metric].name} by {cut}."
 
 
-def _today(forecast: Answers) -> str:
-    rmse, mae = (forecast.at(forecast.n_rows, metric).value for metric in ("rmse", "mae"))
-    where = "" if forecast.evidence.drift is None else " on later rows"
-    words = (
-        f"With today's {forecast.n_rows:,} rows, the error in {quantity(forecast)}{where} is "
-        f"{number(rmse)} (RMSE), or {number(mae)} on average (MAE)."
-    )
-    if forecast.subject.log_target:
-        words += f" A typical prediction is off by a factor of {math.exp(mae):.3g}."
-    return words
+def shown_as(forecast: Answers, metric: str) -> Callable[[float], str]:
+    """Error rates are percentages, and so are the errors of a logarithm."""
+    if metric == "error":
+        return percent
+    if forecast.subject.log_target and metric != "mse":
+        return lambda error: percent(math.expm1(min(error, 20)))
+    return number
+
+
+def _today(forecast: Answers, metrics: tuple[str, str]) -> str:
+    now, where = forecast.n_rows, "" if forecast.evidence.drift is None else " on later rows"
+    errors = [
+        f"{shown_as(forecast, metric)(forecast.at(now, metric).value)} ({METRICS[metric].name})"
+        for metric in metrics
+    ]
+    words = f"With today's {now:,} rows, the error in {quantity(forecast)}{where} is "
+    aside = " An error e in the logarithm is shown as the percentage exp(e) - 1."
+    return f"{words}{' or '.join(errors)}.{aside if forecast.subject.log_target else ''}"
 
 
 def _goal(forecast: Answers, metric: str, goal: float) -> str:
-    rows, name = forecast.samples_for(**{metric: goal}), f"An {metric.upper()} of {goal:,.12g}"
+    rows, name = forecast.samples_for(**{metric: goal}), METRICS[metric].name
+    name = f"{'A' if metric in ('log_loss', 'deviance') else 'An'} {name} of {goal:,.12g}"
     if forecast.subject.log_target:
-        name += " in the logarithm (not in the target's own units)"
-    floor = f"the noise floor of {ranged(forecast.floor(metric))}"
+        name += f" in the logarithm, which is {shown_as(forecast, metric)(goal)},"
+    floor = f"the noise floor of {ranged(forecast.floor(metric), shown_as(forecast, metric))}"
     words = f"{name} {_prospect(rows, forecast.n_rows, floor)}."
     pool = forecast.evidence.pool
     if pool and forecast.n_rows + pool.n_rows < rows.value < math.inf:
@@ -166,7 +185,8 @@ def _size(forecast: Answers, n: int) -> str:
     return f"{n:,}{mark}"
 
 
-def _row(forecast: Answers, n: int, metric: str) -> list[str]:
-    change = ranged(forecast.gain(n, metric), lambda gain: f"{gain - 1:+z.0%}".replace("+0%", "0%"))
-    errors = [ranged(forecast.at(n, each)) for each in ("rmse", "mae")]
+def _row(forecast: Answers, n: int, metrics: tuple[str, str]) -> list[str]:
+    gain = forecast.gain(n, metrics[0])
+    change = ranged(gain, lambda ratio: f"{ratio - 1:+z.0%}".replace("+0%", "0%"))
+    errors = [ranged(forecast.at(n, each), shown_as(forecast, each)) for each in metrics]
     return [_size(forecast, n), *errors, "" if n == forecast.n_rows else change]

@@ -1,0 +1,161 @@
+"""An estimator as a forecast uses it: to read rows, to fit some, and to judge the fit."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrate.arrays import Matrix
+from spectrate.backends import Backend, backend_for
+from spectrate.errors import InputError
+from spectrate.estimators import classifier
+from spectrate.estimators.classifier import AutoKernelRidgeClassifier
+from spectrate.estimators.regressor import AutoKernelRidge
+from spectrate.fitting.inputs import Inputs, read_inputs
+from spectrate.fitting.limits import limited
+from spectrate.fitting.loss_choice import chosen
+from spectrate.fitting.settings import Settings
+from spectrate.fitting.training import Training, train
+from spectrate.losses import SQUARED
+from spectrate.model.classes import Classes, left_out_scores
+from spectrate.model.fitted_kernel import KernelsByTarget
+from spectrate.model.record import Model
+from spectrate.rows.batch import Batch
+from spectrate.rows.features import is_dask, is_lazy
+from spectrate.rows.sample import Sample
+
+Estimator = AutoKernelRidge | AutoKernelRidgeClassifier
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A validated fit. `model` is that of `training`, kept to the range of the targets."""
+
+    training: Training
+    model: Model
+    classes: Classes | None
+
+    def left_out_losses(self, judged: Sample, residuals: Matrix) -> dict[str, Matrix]:
+        shift = self.model.expansion.intercepts - self.training.model.expansion.intercepts
+        return self._losses(judged, self.model.loss.link(judged.Y - residuals) + shift)
+
+    def test_losses(self, rows: Sample) -> dict[str, Matrix]:
+        system = self.training.system
+        if system.kernel.has_features:
+            return self._losses(rows, self.model.predict(rows.X, system.backend))
+        return self._losses(rows, self.model.expansion(system.kernel, rows.X, system.backend))
+
+    def _losses(self, rows: Sample, scores: Matrix) -> dict[str, Matrix]:
+        """Each loss that suits the model, by row and target, weighted so that its mean is right."""
+        if self.classes is None:
+            means, loss = self.model.response(scores), self.model.loss
+            losses = {"mse": (rows.Y - means) ** 2, "mae": np.abs(rows.Y - means)}
+            if loss is not SQUARED:
+                losses["deviance"] = loss.deviance(rows.Y, loss.link(means))
+        else:
+            held, chances = replace(rows, X=scores), self.classes.probabilities(scores)
+            losses = {
+                "log_loss": self.classes.surprises(held)[:, None],
+                "error": np.where(self.classes.hits(held), 0.0, 1.0)[:, None],
+                "mse": np.mean((chances[:, -scores.shape[1] :] - rows.Y) ** 2, 1, keepdims=True),
+            }
+        return {name: x * rows.weights[:, None] / rows.weights.mean() for name, x in losses.items()}
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be predicted, and how. A classifier's has `labels`."""
+
+    settings: Settings
+    backend: Backend
+    target: str
+    labels: NDArray[Any] | None = None
+    class_weight: Any = None
+
+    @classmethod
+    def read(cls, estimator: Estimator | None, given: Batch) -> tuple[Self, Inputs]:
+        """With its rows in memory: all, or a uniform sample of a lazy table that is too large."""
+        if estimator is None:
+            has_labels = not is_lazy(given.X) and _holds_text(given.y)
+            estimator = AutoKernelRidgeClassifier() if has_labels else AutoKernelRidge()
+        settings, backend = settings_of(estimator), backend_for(estimator.device)
+        if isinstance(estimator, AutoKernelRidgeClassifier):
+            labels, inputs = _read_classes(settings, given)
+            task = cls(settings, backend, _name(given.y), labels, estimator.class_weight)
+        else:
+            inputs = _read_numbers(settings, given)
+            # Every fit of a backtest has the loss that the whole table calls for.
+            task = cls(chosen(settings, inputs.sample), backend, _name(given.y))
+        if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):
+            sizes = f"only {len(inputs.sample):,} of the {len(inputs.rows):,} rows fit in memory"
+            if given.groups is not None:  # A sample would make every group smaller than it is.
+                raise InputError(f"{sizes}: pass a sample of whole groups")
+            warnings.warn(f"{sizes}, so a random sample of that size is the pilot", stacklevel=3)
+        return task, replace(inputs, rows=None)
+
+    def fit(self, inputs: Inputs) -> Fit:
+        training = train(self.settings, inputs, self.backend)
+        if self.labels is None:
+            return Fit(training, limited(training.model, self.settings, inputs.sample), None)
+        own = replace(training.model, validation=training.timeless or training.model.validation)
+        classes = Classes.calibrate(self.labels, own.loss, left_out_scores(own)).weighted(
+            classifier._stated_weights(self.class_weight, self.labels),
+            classifier._sizes(self.labels, inputs.sample),
+        )
+        return Fit(training, training.model, classes)
+
+
+def settings_of(estimator: Estimator) -> Settings:
+    if not isinstance(estimator, Estimator):
+        raise InputError(
+            "estimator must be an AutoKernelRidge or an AutoKernelRidgeClassifier, "
+            f"not {type(estimator).__name__}"
+        )
+    parameters = estimator.get_params(deep=False) | {"validate": True}
+    settings = Settings.of(parameters, classifies=isinstance(estimator, AutoKernelRidgeClassifier))
+    if isinstance(settings.kernel, KernelsByTarget):
+        raise InputError("these targets have kernels of their own: take one target's at a time")
+    return settings
+
+
+def _read_classes(settings: Settings, given: Batch) -> tuple[NDArray[Any], Inputs]:
+    if is_lazy(given.X):
+        return classifier._read_lazily(settings, *given)
+    labels = classifier._classes_of(y := classifier._checked(given.y))
+    return labels, read_inputs(settings, *given._replace(y=classifier._indicators(labels, y)))
+
+
+def _read_numbers(settings: Settings, given: Batch) -> Inputs:
+    if not is_lazy(given.X):
+        return read_inputs(settings, *given)
+    from spectrate.fitting.streaming import read_source, source_of  # Slow to import.
+
+    return read_source(settings, source_of(*given))
+
+
+def _holds_text(y: Any) -> bool:
+    """Whether y is a column in memory with no number in it, which can only be one of labels."""
+    if is_dask(y) or np.ndim(y) != 1:
+        return False
+    values = np.asarray(y)
+    if values.dtype.kind not in "OSU":
+        return False
+    return not any(map(_is_number, set(values.tolist())))
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return bool(np.isfinite(float(value)))
+    except (TypeError, ValueError):
+        return False
+
+
+def _name(y: Any) -> str:
+    if isinstance(y, str):
+        return y
+    series = nw.dependencies.is_into_series(y) or (is_dask(y) and hasattr(y, "to_frame"))
+    named = series and y.name not in (None, "")
+    return str(y.name) if named else "the target"
