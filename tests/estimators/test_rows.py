@@ -93,6 +93,13 @@ def test_a_streamed_group_of_most_rows_is_held_in_part():
     assert set(marked.held[164:].reshape(-1, 4).sum(axis=1)) == {0, 4}
 
 
+def test_a_dominant_group_keeps_its_classes_share():
+    labels = Y > 0
+    groups = np.where(labels | (np.arange(240) % 2 == 0), 0, 1 + np.arange(240) % 20)
+    model = sr.AutoKernelRidgeClassifier("matern52", 1.5).fit(X, labels, groups=groups)
+    assert model.score(X_TEST, Y_TEST > 0) > 0.85
+
+
 def test_a_group_of_nearly_all_rows():
     groups = np.r_[np.zeros(235), np.ones(5)]
     errors = [rms(quick().fit(X, Y, groups=g).predict(X_TEST) - Y_TEST) for g in (groups, None)]

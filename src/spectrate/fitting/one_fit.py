@@ -79,6 +79,8 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
             residuals = honest_residuals(solved.loss, honest, learned, conditions, taught)
         assert judged.origins is not None
         as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
+        if settings.target_loss.is_for_classes:  # Calibration needs every class in its true share.
+            as_given = replace(as_given, reported=None)
         honest = LeftOut(as_given, residuals, honest.variances)
         validation = validation_of(honest, solved.effective_dimension, kernel, solved.loss, rng)
     expansion = solved.solution.expansion

@@ -160,7 +160,9 @@ def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Ma
     if model.ranges is None or not effects.size:
         return 0.0
     sources, n_numbers = model.kernel.sources, len(model.ranges.low)
-    beyond = np.log1p(model.ranges.beyond(block))
+    distances = model.ranges.beyond(block)
+    # Just past the edge the slope is known, and only a bend can take the target off it.
+    beyond = np.log1p(distances * np.minimum(distances, 1))
     doubt = LIMITS.slope_doubt * beyond**2 @ effects[sources[:n_numbers]]
     # A date has several encoded columns, and its gap counts once.
     firsts = np.unique(sources[:n_numbers], return_index=True)[1]

@@ -87,7 +87,7 @@ def _positions(effect: Effect, ax: Axes) -> Vector:
     """The values as numbers along the x axis, which is given ticks of their kind."""
     values = effect.values
     if values.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return np.asarray(dates.date2num(values))  # type: ignore[no-untyped-call]
     plain_ticks(ax.xaxis)
