@@ -52,7 +52,9 @@ class ByClass:
         # The classes' own fits would have centres alone.
         is_local = isinstance(plain.plan, SizedPlan) and plain.plan.is_mostly_local
         if stated == SQUARED.name or (stated is None and (is_dear or is_local)):
-            return plain
+            # Where classes separate, the log loss rests on a few rows that no trial could judge.
+            exact = plain.plan.exact if is_local and isinstance(plain.plan, SizedPlan) else None
+            return self._least_squares(exact) if exact else plain
         (guesses, plain_loss), like = _calibrated(plain), _without_neighbours(plain.plan)
         ones = partial(self._one, like)
         parts = [
@@ -66,7 +68,7 @@ class ByClass:
             return plain
         return logistic
 
-    def _least_squares(self) -> Solved:
+    def _least_squares(self, like: Plan | None = None) -> Solved:
         """With one α, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
         problem = at_one_alpha(self.problem)
@@ -74,7 +76,7 @@ class ByClass:
         guide = replace(solving, learned=None) if are_few_classes(sample) else solving
         alphas = np.full(sample.Y.shape[1], guide.common_alpha(problem))
         solving = replace(solving, rng=np.random.default_rng(self.seed))
-        plan, solver = solving.solver_for(problem, alphas)
+        plan, solver = solving.solver_for(problem, alphas, like)
         return solving.answers(plan, solver, alphas)
 
     def _alphas(self, like: Plan) -> Vector:

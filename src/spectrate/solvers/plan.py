@@ -92,6 +92,7 @@ class SizedPlan:
     n_centres: int
     n_neighbours: int
     is_mostly_local: bool = False  # Whether centres alone would be far worse.
+    exact: IterativePlan | None = None  # What could be afforded instead.
     name = "nystrom"
 
 

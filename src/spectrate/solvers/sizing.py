@@ -60,7 +60,7 @@ def sized(parts: Parts, plan: TrialPlan, alphas: Vector) -> tuple[SizedPlan, Hel
         return None
     sizes = best.n_centres, best.n_neighbours
     is_mostly_local = by_all_neighbours > GROWTH.mostly
-    chosen = SizedPlan(_reason(parts, plan.dimension, *sizes), *sizes, is_mostly_local)
+    chosen = SizedPlan(_reason(parts, plan.dimension, *sizes), *sizes, is_mostly_local, plan.exact)
     if parts.rows is None:
         return chosen, best.solver
     del best  # Or the sample's copies would be in memory beside the stream's.
