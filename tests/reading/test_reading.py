@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 
 from spectrate import InputError
 from spectrate.reading import ReadOptions, open_table, options, read_table, scratch
+from spectrate.reading.writing import write_table
 from spectrate.spelling import Spelling
 
 _rng = np.random.default_rng(0)
@@ -444,3 +445,54 @@ def test_a_cell_merged_downwards_holds_its_value(read):
         sheet.merge_range("C3:C4", "first")
         sheet.merge_range("C6:C7", "second")
     assert read(out.getvalue())["batch"].to_list() == ["first", "first", None, "second", "second"]
+
+
+@pytest.mark.parametrize(("rare", "value"), [("1.250", 1250), ("1,5", 1.5)])
+def test_a_rare_mark_is_read_as_stated(tmp_path, rare, value):
+    rows = "".join(f"a;{k}\n" for k in [*range(1000)] * 2)
+    (tmp_path / "t").write_text(f"name;x\n{rows}a;{rare}\n")
+    assert read_table(tmp_path / "t", ReadOptions(decimal=",")).collect()["x"][-1] == value
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "expected"),
+    [
+        (["250.125", "3"], ",", None),
+        (["250.000", "3"], ",", None),
+        (["1.10", "1.1"], None, None),
+        (["1.0", "1"], None, None),
+        (["12E3", "7"], None, None),
+        (["0.12345678901234567891", "7"], None, None),
+        (["250", "-3"], ",", [250, -3]),
+        (["2.0", "0.25", "1.5e-07"], None, [2, 0.25, 1.5e-7]),
+    ],
+)
+def test_copied_cells_become_numbers_only_if_nothing_is_lost(tmp_path, cells, decimal, expected):
+    (tmp_path / "t").write_text("x,copied\n" + "".join(f"1,{cell}\n" for cell in cells))
+    table = open_table(tmp_path / "t", ReadOptions(decimal=decimal))
+    added, parsed = pl.DataFrame({"new": cells}), table.typed({"x": Spelling()})
+    write_table(str(tmp_path / "t.pq"), table, leave_out=(), parsed=parsed, added=added)
+    assert pl.read_parquet(tmp_path / "t.pq")["copied"].to_list() == (expected or cells)
+
+
+def test_text_guarded_against_spreadsheets_reads_back(tmp_path):
+    rows = "".join(f"{k - 9} °C,{['+ve', '-ve', chr(39) + 'tis'][k % 3]}\n" for k in range(20))
+    (tmp_path / "t").write_text(f"heat,=sign\n{rows}", encoding="utf-8")
+    table, copy = open_table(tmp_path / "t"), tmp_path / "copy.csv"
+    added = pl.DataFrame({"new": range(20)})
+    write_table(str(copy), table, leave_out=(), parsed=pl.LazyFrame(), added=added)
+    assert "'-9 °C,'+ve" in copy.read_text(encoding="utf-8")
+    again, first = (read_table(path).collect() for path in (copy, tmp_path / "t"))
+    assert again.drop("new").to_dicts() == first.to_dicts()
+
+
+def test_hidden_folders_hold_no_parts(tmp_path):
+    for folder in "", "_temporary/0", ".trash":
+        (tmp_path / "_t" / folder).mkdir(parents=True)
+        CLEAN.write_parquet(tmp_path / "_t" / folder / "part.parquet")
+    assert len(read_table(tmp_path / "_t").collect()) == len(CLEAN)
+
+
+def test_the_limit_of_a_cell_counts_characters(tmp_path):
+    pl.DataFrame({"text": ["é" * options.LONGEST_CELL, "a"]}).write_parquet(tmp_path / "t")
+    assert len(read_table(tmp_path / "t").collect()) == 2

@@ -194,7 +194,8 @@ def _candidates(
         yield [spelling for spelling in found if spelling.date_format not in settled]
     if kind in (None, "boolean", "number"):
         plain = numbers.spelling_of(cells, known, few=len(cells) <= _FEW_LEVELS and not kind)
-        marks = "".join(mark for mark in ".," if sample.str.contains(mark, literal=True).any())
+        # From every cell, since the one that has a mark may not be in the sample.
+        marks = "".join(m for m in ".," if text.str.contains(f"[0-9][{m}]|[{m}][0-9]").any())
         likely = conventions.likely_decimal(known, marks) or (plain.currency in ("$", "£") and ".")
         either = [
             replace(plain, decimal=mark if marks else "", thousands=marks.replace(mark, ""))

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -21,6 +21,9 @@ from spectrate.reading.options import LONGEST_CELL, LONGEST_LINE, ReadOptions
 from spectrate.reading.scratch import hold, scratch_file
 from spectrate.reading.table import Table
 
+# How text begins that a spreadsheet would run. An apostrophe before it only guards against that.
+FORMULA = r"(?s:[\t\r]|\s*[=+@-].)"
+_GUARDED = re.compile(f"^'({FORMULA})")
 # On a few accented words, any further code page wins as often wrongly as rightly.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _GARBLED = 0.2
@@ -83,7 +86,8 @@ class _Text:
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     text = _Text(path, _encoding(path, options.encoding))
     text = replace(text, separator=_separator(text))
-    layout, records = find_layout(text.records(), options.header_row)
+    unguarded = ([c[1:] if _GUARDED.match(c) else c for c in record] for record in text.records())
+    layout, records = find_layout(unguarded, options.header_row)
     lines_above = sum(1 + "".join(record).count("\n") for record in records[: layout.first_row])
     notes: list[str] = []
     mended = cache(partial(_regular_copy, text, layout, notes))
@@ -113,8 +117,12 @@ def _scan(
     path: Path, mark: str, skip: int, names: list[str], floats: Collection[str]
 ) -> pl.LazyFrame:
     """The rows, with `floats` as such if all their cells are finite numbers or blank."""
-    scan = partial(pl.scan_csv, path, has_header=False, missing_columns="insert", glob=False)
-    scan = partial(scan, separator=mark, skip_lines=skip)
+    read = partial(pl.scan_csv, path, has_header=False, missing_columns="insert", glob=False)
+
+    def scan(schema: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+        rows = read(separator=mark, skip_lines=skip, schema=dict(schema))
+        return rows.with_columns(pl.col(pl.String).str.replace(_GUARDED.pattern, "$1"))
+
     as_text, size = dict.fromkeys(names, pl.String), path.stat().st_size
     if floats:
         with suppress(*_REFUSALS):

@@ -103,13 +103,17 @@ def _read_arrays(path: Path, options: ReadOptions) -> Table:
 
 
 def _parquet_parts(folder: Path) -> list[Path]:
-    # Spark and Dask leave markers, checksums and summaries beside the parts.
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name[0] not in "._")
-    parts = [path for path in files if _signature(path) == _PARQUET]
+    files = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder)))
+    parts = [path for path in files if path.is_file() and _signature(path) == _PARQUET]
     if not parts:
         raise InputError(f"the folder {folder} holds no Parquet files")
     # Shorter names first, so that part.2 comes before part.10.
     return sorted(parts, key=lambda path: (path.parent, len(path.name), path.name))
+
+
+def _is_hidden(path: Path) -> bool:
+    """Spark and Dask leave logs and unfinished work beside the parts. `_key=1` is a partition."""
+    return any(name[0] == "." or (name[0] == "_" and "=" not in name) for name in path.parts)
 
 
 def _read_parquet(parts: list[Path], options: ReadOptions) -> Table:

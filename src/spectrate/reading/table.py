@@ -81,6 +81,11 @@ class Table:
     def features(self) -> list[str]:
         return [name for name in self.names if name not in self.margins]
 
+    @property
+    def has_decimal_points(self) -> bool:
+        """Whether 1.250 can be trusted to mean one and a quarter."""
+        return self._conventions.likely_decimal(Spelling()) == "."
+
     @cached_property
     def cells(self) -> pl.LazyFrame:
         """Every column as it is spelt, and each row's number in the file."""
@@ -126,7 +131,7 @@ class Table:
             cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         cells = cells.cast(pl.String)
         try:
-            if len(long := cells.filter(cells.str.len_bytes() > LONGEST_CELL)):
+            if len(long := cells.filter(cells.str.len_chars() > LONGEST_CELL)):
                 raise Unreadable(long, f"is over the limit of {LONGEST_CELL:,} characters")
             return read_column(cells, known, self._conventions)
         except Unreadable as bad:

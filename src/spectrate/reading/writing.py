@@ -11,6 +11,7 @@ from spectrate.arrays import Indices
 from spectrate.atomic import replacing
 from spectrate.errors import InputError
 from spectrate.reading.damage import refusing_damage
+from spectrate.reading.delimited import FORMULA
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column
 from spectrate.reading.table import Table
@@ -18,10 +19,11 @@ from spectrate.reading.table import Table
 _PARQUET = (".parquet", ".pq")
 _UNWRITABLE = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".gz", ".zip", ".json")
 _SHEET = 2**20 - 1, 2**14
-_FORMULA = r"^([\t\r]|\s*[=+@-].)"
 _NUMBER = r"^\s*[-+][$€£¥₹]?[0-9.,][0-9.,'’\s]*([eE][-+]?[0-9]+)?%?$"
 # Longer integers and leading zeros are codes, which a float would alter.
-_SAFE_AS_FLOAT = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
+_WHOLE = r"^-?(0|[1-9][0-9]{0,14})$"
+_DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
+_TINY = r"^-?[1-9](\.[0-9]{0,15}[1-9])?e-[0-9]{2}$"  # As programs print it, and no code does.
 
 
 def check_output_name(path: str) -> None:
@@ -114,12 +116,22 @@ def _values(table: Table, names: list[str], parsed: pl.LazyFrame) -> pl.LazyFram
     ]
     numbers = []
     if others := [name for name in names if name not in known]:
-        safe = table.cells.select(column(n).str.contains(_SAFE_AS_FLOAT).all() for n in others)
+        safe = table.cells.select(_survives_as_floats(column(n), table) for n in others)
         numbers = [values.name for values in safe.collect() if values.item()]
     rest = table.cells.select(column(name) for name in names if name not in measures)
     rest = rest.cast(dict.fromkeys(numbers, pl.Float64))
     parts = [part for part in (rest, parsed.select(map(column, measures))) if part.collect_schema()]
     return pl.concat(parts, how="horizontal").select(map(column, names))
+
+
+def _survives_as_floats(text: pl.Expr, table: Table) -> pl.Expr:
+    """Whether a column is spelt just as its floats would be, as 1.10 and 12E3 are not."""
+    if not table.has_decimal_points:
+        return text.str.contains(_WHOLE).all()
+    values = text.cast(pl.Float64, strict=False)
+    is_same = text.str.strip_suffix(".0") == values.cast(pl.String).str.strip_suffix(".0")
+    is_safe = (text.str.contains(_DECIMAL) & is_same) | text.str.contains(_TINY)
+    return is_safe.all() & (values.n_unique() == text.n_unique())
 
 
 def _for_spreadsheets(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -139,5 +151,5 @@ def _as_cell(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 def _inert(text: pl.Expr) -> pl.Expr:
     """With an apostrophe before any text that a spreadsheet would take for a formula."""
-    is_formula = text.str.contains(f"(?s){_FORMULA}") & ~text.str.contains(_NUMBER)
+    is_formula = text.str.contains(f"^{FORMULA}") & ~text.str.contains(_NUMBER)
     return pl.when(is_formula).then("'" + text).otherwise(text)
