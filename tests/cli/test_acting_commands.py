@@ -262,6 +262,7 @@ def test_next_writes_the_picks_as_they_were_spelt(models, run):
         ("next price --rows 0 -o out.csv", lambda t: t, "1 or more"),
         ("next price --rows 1 -o new.csv", lambda t: t, "never overwritten"),
         ("predict price --tolerance 0.1 -o out.csv", lambda t: t, "is for --explain"),
+        ("predict calls -o out.csv", lambda t: t.with_columns(years=-1), "negative in 9 rows"),
     ],
 )
 def test_mistakes_get_a_message_and_write_nothing(run, words, change, message):

@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,8 @@ def test_a_drifting_target_shows_its_forward_error(fit):
     output = fit(table, "--time", "day").out
     assert "on later rows" in output
     assert "shuffled" not in output
+    advice = fit(table.rename({"day": "it's $day"})).out.split("add --time")[1]
+    assert shlex.split(advice)[0] == "it's $day."
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `spectrate fit` says of its model: as data, and from that, in words."""
 
 import math
+import shlex
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -101,7 +102,7 @@ def describe(summary: Summary) -> Iterator[str]:
             yield from (f"  {line}" for line in _errors(own))
     yield _leading(summary["importances"])
     if date := summary["forward_column"]:
-        yield f"If you will predict later rows, add --time {quoted(date)}."
+        yield f"If you will predict later rows, add --time {shlex.quote(date)}."
     yield f"Saved {summary['model']}."
 
 

@@ -14,7 +14,14 @@ from spectrate.arrays import Indices, Vector
 from spectrate.cli.advice import count_of, tell
 from spectrate.cli.new_rows import NewRows, read_new_rows
 from spectrate.cli.tables import check_measure
-from spectrate.cli.targets import KeptRows, as_rates, with_labels, with_numbers
+from spectrate.cli.targets import (
+    KeptRows,
+    as_rates,
+    check_counts,
+    check_positive,
+    with_labels,
+    with_numbers,
+)
 from spectrate.encoding.columns import UNSEEN, Category
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted, Headings
@@ -101,16 +108,10 @@ def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) ->
 def _check_range(kept: KeptRows, fitted: Fitted, names: tuple[str, ...]) -> None:
     for target, name in enumerate(names):
         kind = kind_of(fitted, target)
-        if kind == "log" and (count := kept.count(column(name) <= 0)):
-            raise InputError(
-                f"the model fits the logarithm of {quoted(name)}, which is not above 0 in "
-                + count_of(count, "row")
-            )
-        if kind == "count" and (count := kept.count(column(name) < 0)):
-            raise InputError(
-                f"a count or amount cannot be negative, and {quoted(name)} is in "
-                f"{count_of(count, 'row')}. If that marks a gap, give it with --missing"
-            )
+        if kind == "log":
+            check_positive(kept, name)
+        if kind == "count":
+            check_counts(kept, name)
 
 
 def _positions(values: pl.Series, fitted: Fitted) -> Indices:

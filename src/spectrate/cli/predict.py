@@ -16,6 +16,8 @@ from spectrate.cli.advice import count_of, tell
 from spectrate.cli.hardware import add_hardware_arguments, cluster_map, connected
 from spectrate.cli.new_rows import NewRows, add_model_and_file, encoded, read_new_rows
 from spectrate.cli.outputs import add_table_output, check_table_output
+from spectrate.cli.tables import check_measure
+from spectrate.cli.targets import KeptRows
 from spectrate.errors import InputError, checked_share
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted
 from spectrate.model.feed import Tally
@@ -95,8 +97,11 @@ def _exposures(rows: NewRows) -> Vector | None:
     ]
     if not names:
         return None
-    values = table.typed({wanted if wanted in names else names[0]: Spelling("number")})
-    return values.cast(pl.Float64).collect().to_series().to_numpy()
+    name = wanted if wanted in names else names[0]
+    values = table.typed({name: Spelling("number")}).cast(pl.Float64)
+    # A row with no exposure only goes without a total.
+    check_measure(KeptRows.all_of(values.fill_nan(None).drop_nulls()), "--exposure", name)
+    return values.collect().to_series().to_numpy()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,15 @@ import polars.selectors as cs
 
 from spectrate.arrays import Indices
 from spectrate.cli.advice import count_of, tell, tell_columns, tell_of_target
-from spectrate.cli.targets import KeptRows, as_rates, holds_labels, with_classes, with_numbers
+from spectrate.cli.targets import (
+    KeptRows,
+    as_rates,
+    check_counts,
+    check_positive,
+    holds_labels,
+    with_classes,
+    with_numbers,
+)
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.losses import LOSSES
@@ -229,17 +237,10 @@ def _with_targets(
         return with_classes(kept, names[0], arguments.missing), True
     kept = with_numbers(kept, names, finds_codes=not arguments.missing)
     for name in names:
-        if arguments.log_target and (count := kept.count(column(name) <= 0)):
-            raise InputError(
-                f"--log-target needs a target above 0, and {quoted(name)} is not in "
-                + count_of(count, "row")
-            )
-        if loss == "poisson" and (count := kept.count(column(name) < 0)):
-            raise InputError(
-                f"a count or amount cannot be negative, and {quoted(name)} is in "
-                f"{count_of(count, 'row')}, down to {kept.values(name).to_numpy().min():g}. "
-                "If that marks a gap, give it with --missing"
-            )
+        if arguments.log_target:
+            check_positive(kept, name)
+        if loss == "poisson":
+            check_counts(kept, name)
     return kept, False
 
 

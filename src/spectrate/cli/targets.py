@@ -107,6 +107,23 @@ def with_numbers(
     return kept
 
 
+def check_positive(kept: KeptRows, name: str) -> None:
+    if count := kept.count(column(name) <= 0):
+        raise InputError(
+            f"--log-target needs a target above 0, and {quoted(name)} is not above 0 in "
+            + count_of(count, "row")
+        )
+
+
+def check_counts(kept: KeptRows, name: str) -> None:
+    if count := kept.count(column(name) < 0):
+        raise InputError(
+            f"a count or amount cannot be negative, and {quoted(name)} is in "
+            f"{count_of(count, 'row')}, down to {kept.values(name).to_numpy().min():g}. "
+            "If that marks a gap, give it with --missing"
+        )
+
+
 def as_rates(kept: KeptRows, names: Sequence[str], exposure: str, fewest: int = 2) -> KeptRows:
     """Each count for a unit of exposure. A row with neither says nothing."""
     is_unexposed = column(exposure) == 0
