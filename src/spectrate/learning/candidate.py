@@ -10,7 +10,6 @@ from spectrate.kernels.families import Embedding, Radial, place
 from spectrate.kernels.profiles import Term, runs
 from spectrate.learning.effort import EFFORT
 from spectrate.learning.family import Family, Parameters
-from spectrate.learning.priors import EXACT
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class KernelEstimate:
         rounding = EFFORT.least_alpha * len(rows) * sizes.sum()
         alpha = max(priors.caution * noise + priors.least_noise, rounding) * rows.mean_weight
         # A noise that float32 held up is not the true one, nor is a group's that of a new group.
-        is_firm &= noise < EFFORT.exact_noise if priors is EXACT else noise > priors.least_noise
+        is_firm &= noise < EFFORT.exact_noise if priors.is_exact else noise > priors.least_noise
         is_firm &= rows.sample.groups is None
         return Candidate(kernel, alpha, is_firm, _lengths(kernel, rows.deviations))
 

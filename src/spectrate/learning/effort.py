@@ -41,8 +41,13 @@ class LearningEffort:
 
     ridge_rows: int = 200  # Two parameters need no more.
     ridge_evaluations: int = 30
-    smooth_rows: tuple[int, int] = (250, 700)  # Most of the way can be gone on the fewer.
+    smooth_rows: tuple[int, int] = (250, 900)  # Most of the way can be gone on the fewer.
     smooth_evaluations: tuple[int, int] = (50, 25)
+    patient_rows: tuple[int, int] = (
+        500,
+        850,
+    )  # Between these, the second count rises to the first.
+    rounding_noise: float = 2e-15  # For each row. A solver of them all can use no less.
     restarted_rows: int = 150  # With so few, the optimum that is found depends on the start.
     smooth_columns: int = 32  # Beyond these, the evaluations fall in proportion,
     fewest_evaluations: int = 8  # until too few are left to be of use.
@@ -52,6 +57,7 @@ class LearningEffort:
     undecided_rows: int = 60
     exact_error: float = 2e-4
     exact_noise: float = 1e-3  # Of a smooth kernel. With less, the function is taken as exact.
+    evidence_rows: int = 700  # At least all the rows of a table that is cross-fitted.
     decisive_lead: float = 1.0  # Nats a row, or a seventh of the MSE. No other test reverses that.
     # The best of a family flatters it. Its prior's strain, this many times over, stands for that.
     occam_factor: float = 3.0

@@ -50,7 +50,7 @@ class Ladder(Learner):
         """
         estimate, n_rows = self._estimate(rung), len(self.sample)
         if rung is Rung.SMOOTH:
-            return estimate.candidate(n_rows <= EFFORT.smooth_rows[1] * self.rows.narrowness)
+            return estimate.candidate(n_rows <= EFFORT.evidence_rows * self.rows.narrowness)
         return estimate.candidate(rung is not Rung.LINEAR and n_rows > PILOT_ROWS)
 
     def smooth_without(self, left_out: Mask) -> Candidate:
@@ -133,7 +133,8 @@ class Ladder(Learner):
         rbf, rows = PROFILES["rbf"], self.prepared(gentle=True)
         fewer, more = (self._block(size * rows.narrowness) for size in EFFORT.smooth_rows)
         first, second = self._smooth_evaluations
-        start = self.start((rbf, rbf, LINEAR), rows, EXACT)
+        least_noise = max(EXACT.least_noise, EFFORT.rounding_noise * len(self.sample))
+        start = self.start((rbf, rbf, LINEAR), rows, replace(EXACT, least_noise=least_noise))
         plain = polish(start, self._likelihood, fewer, first)
         if len(rows) <= EFFORT.restarted_rows and not self.profile and rows.n_columns > 1:
             apart = polish(plain.split(), self._likelihood, fewer, second)
@@ -153,7 +154,9 @@ class Ladder(Learner):
     @property
     def _smooth_evaluations(self) -> list[int]:
         share = EFFORT.smooth_columns / max(self.rows.n_columns, EFFORT.smooth_columns)
-        return [int(share * count) for count in EFFORT.smooth_evaluations]
+        first, second = EFFORT.smooth_evaluations
+        later = np.interp(len(self.sample), EFFORT.patient_rows, (second, first))
+        return [int(share * first), int(share * later)]
 
     @property
     def _likelihood(self) -> Likelihood:
@@ -161,7 +164,7 @@ class Ladder(Learner):
 
     @property
     def _evidence(self) -> Block:
-        return self._block(EFFORT.smooth_rows[1])
+        return self._block(EFFORT.evidence_rows)
 
     def _block(self, most_rows: float) -> Block:
         """Random rows and targets, and the same ones each time."""

@@ -40,6 +40,7 @@ class KernelPriors:
     caution: float = (
         1.5  # α over the noise. Learning overfits a little, and too small an α is worse.
     )
+    is_exact: bool = False  # Whether no noise at all is a likely answer.
     least_noise: float = 3e-5  # Below this, a float32 factorisation loses too many digits.
 
 
@@ -59,6 +60,7 @@ EXACT = KernelPriors(
     second_scale=0.7,
     shapes=(0.0, -3.0, -3.0, -40.0),  # Nearly straight, and without the ranks, which have corners.
     caution=1.0,
+    is_exact=True,
     least_noise=1e-13,
 )
 
