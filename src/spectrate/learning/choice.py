@@ -22,6 +22,7 @@ class Choosing:
     shortlist: float = 20.0  # Nats. A rung so far behind in evidence is not worth cross-fitting.
     # Evidence favours a rich kernel, and folds, having fewer rows, a simple one. Both are heard.
     fold_weight: float = 2.0
+    confirmation: float = 0.5  # Standard errors. A wide lead that folds do not show so is false.
 
     pilot_rows: int = 900
     even_rows: int = 20  # For each column. With more a full metric is likely best, and else not.
@@ -102,9 +103,14 @@ def _cross_fitted(ladder: Ladder) -> Learned:
     residuals = np.zeros((len(rungs), *sample.Y.shape))
     for fold, found in zip(folds, threaded_map(residuals_on, tasks), strict=True):
         residuals[:, fold] = found
-    errors = row_losses(list(residuals), sample).mean(axis=1) + np.finfo(float).tiny
+    losses = row_losses(list(residuals), sample)
+    errors = losses.mean(axis=1) + np.finfo(float).tiny
     misfits = CHOOSING.fold_weight * observations(sample) / 2 * np.log(errors)
     best = int(np.argmin(misfits + [min(lags[rung], CHOOSING.shortlist) for rung in rungs]))
+    gains = losses[0] - losses[best]
+    doubt = CHOOSING.confirmation * gains.std() / np.sqrt(len(gains))
+    if lags[rungs[0]] > CHOOSING.shortlist and gains.mean() < doubt:
+        best = 0
     return Learned(
         ladder.candidate(rungs[best]), residuals[best], sample.mean(residuals[best] ** 2)
     )

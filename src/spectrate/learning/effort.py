@@ -46,8 +46,8 @@ class LearningEffort:
     patient_rows: tuple[int, int] = (
         500,
         850,
-    )  # Between these, the second count rises to the first.
-    rounding_noise: float = 2e-15  # For each row. A solver of them all can use no less.
+    )  # Over these, the second count rises to the first.
+    rounding_noise: float = 1e-15  # For each row. A solver of them all can use no less.
     restarted_rows: int = 150  # With so few, the optimum that is found depends on the start.
     smooth_columns: int = 32  # Beyond these, the evaluations fall in proportion,
     fewest_evaluations: int = 8  # until too few are left to be of use.
