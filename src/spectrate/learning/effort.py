@@ -46,7 +46,7 @@ class LearningEffort:
     patient_rows: tuple[int, int] = (
         500,
         850,
-    )  # Over these, the second count rises to the first.
+    )  # Over these, the evaluations double.
     rounding_noise: float = 1e-15  # For each row. A solver of them all can use no less.
     restarted_rows: int = 150  # With so few, the optimum that is found depends on the start.
     smooth_columns: int = 32  # Beyond these, the evaluations fall in proportion,

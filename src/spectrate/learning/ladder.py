@@ -154,9 +154,8 @@ class Ladder(Learner):
     @property
     def _smooth_evaluations(self) -> list[int]:
         share = EFFORT.smooth_columns / max(self.rows.n_columns, EFFORT.smooth_columns)
-        first, second = EFFORT.smooth_evaluations
-        later = np.interp(len(self.sample), EFFORT.patient_rows, (second, first))
-        return [int(share * first), int(share * later)]
+        share *= float(np.interp(len(self.sample), EFFORT.patient_rows, (1, 2)))
+        return [int(share * count) for count in EFFORT.smooth_evaluations]
 
     @property
     def _likelihood(self) -> Likelihood:
