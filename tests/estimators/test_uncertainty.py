@@ -114,6 +114,19 @@ def test_bad_levels_are_refused(levels):
         quick().fit(X, Y).predict_quantiles(X, levels)
 
 
+def test_a_positive_target_gets_no_negative_bound():
+    y = np.random.default_rng(0).lognormal(Y, 1)
+    assert quick().fit(X, y).predict_interval(X)[0].min() == 0
+
+
+@pytest.mark.parametrize("step", [0, 5])
+def test_rows_that_are_predicted_alike_are_covered(step):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(2, size=(2300, 1)) if step else rng.random((2300, 3))
+    y = step * rows[:, 0] + rng.lognormal(0, 1.5, 2300)
+    assert 0.85 < coverage(quick().fit(rows[:300], y[:300]), rows[300:], y[300:]) < 0.97
+
+
 def test_bounds_stop_where_the_target_does():
     low, high = quick().fit(X, Y.clip(0, 1)).predict_interval(X_TEST[:500] * 0.9)
     assert np.mean((low == 0) | (high == 1)) > 0.5

@@ -9,6 +9,7 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.errors import InputError
 
 _ROUNDING = 1e-12
+_ROWS_TO_SHOW_A_SIGN = 100  # If none of these is negative, under 1% of new rows should be.
 _PILE_SHARE, _PILE_ROWS = 0.02, 10  # Fewer equal extremes may come of rounding.
 
 
@@ -81,7 +82,7 @@ def is_pile(counts: Any, total: float) -> Any:
 
 @dataclass(frozen=True)
 class Caps:
-    """Values at which targets pile up and stop, such as 0 hours or 100%. No bound passes them.
+    """Values that no bound passes: where targets pile up and stop, or 0 if none is negative.
 
     Each matrix has a row for the lower end and one for the upper, and a column for each target.
     """
@@ -94,7 +95,9 @@ class Caps:
         ends = np.array([targets.min(axis=0), targets.max(axis=0)])
         are_piles = is_pile((targets == ends[:, None]).sum(axis=1), len(targets))
         tested = np.array([predictions.min(axis=0), predictions.max(axis=0)])
-        return cls(np.where(are_piles, ends, [[-np.inf], [np.inf]]), tested)
+        is_amount = (ends[0] >= 0) & (len(targets) >= _ROWS_TO_SHOW_A_SIGN)
+        floors = np.where(is_amount, 0, -np.inf)
+        return cls(np.where(are_piles, ends, [floors, np.full_like(floors, np.inf)]), tested)
 
     def __call__(self, bounds: Matrix, means: Matrix) -> Matrix:
         """A prediction past a cap, and past all those tested, has left the cap behind."""

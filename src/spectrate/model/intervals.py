@@ -18,7 +18,7 @@ from spectrate.encoding.columns import UNSEEN
 from spectrate.model.conformal import Caps, Conformal
 from spectrate.model.importance import total_effects
 from spectrate.model.noise import NoiseInputs, NoiseModel
-from spectrate.model.record import Model
+from spectrate.model.record import Model, Validation
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
 
@@ -29,6 +29,7 @@ class Limits:
     columns: int = 32  # Noise is sought along the columns that matter most to the prediction.
     folds: int = 5  # Each is a whole fit of the noise model, to most of its rows.
     tested_share: float = 0.99  # Few left-out rows had a variance above this quantile.
+    blur: float = 0.25  # Of a prediction's own deviation: far more than one row can move it.
     slope_doubt: float = 1.0  # Past its range, a column may go on as steeply as it did within it.
     level_confidence: float = 0.95  # A few levels show their spread poorly, so it is bounded above,
     most_level_doubt: float = 9.0  # but two or three must not make that bound useless.
@@ -89,10 +90,8 @@ class Intervals:
         assert held is not None
         effects = column_effects(model, backend)
         points = model.kernel.embed(held.features) if held.features.size else held.features
-        rows, scale = (
-            _Rows(held.features, points, held.predictions, held.variances),
-            _scale(model, points, effects),
-        )
+        scale = _scale(model, points, effects)
+        rows = _Rows(held.features, points, _blurred(held, scale), held.variances)
         scores = held.residuals / (scale.sizes * scale.base(held.variances))
         # The rows of a group err together, so together they count as one.
         split = Split(Sample(held.features, scores, held.counts, held.groups))
@@ -160,9 +159,7 @@ def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Ma
     if model.ranges is None or not effects.size:
         return 0.0
     sources, n_numbers = model.kernel.sources, len(model.ranges.low)
-    distances = model.ranges.beyond(block)
-    # Just past the edge the slope is known, and only a bend can take the target off it.
-    beyond = np.log1p(distances * np.minimum(distances, 1))
+    beyond = np.log1p(model.ranges.beyond(block))
     doubt = LIMITS.slope_doubt * beyond**2 @ effects[sources[:n_numbers]]
     # A date has several encoded columns, and its gap counts once.
     firsts = np.unique(sources[:n_numbers], return_index=True)[1]
@@ -197,6 +194,16 @@ def _level_doubts(model: Model) -> Vector:
     freedom = np.maximum(counts - 1, 1)
     bounds = (counts + 1) / scipy.special.chdtri(freedom, LIMITS.level_confidence)
     return np.where(counts > 0, np.minimum(bounds, LIMITS.most_level_doubt), 1)
+
+
+def _blurred(held: Validation, scale: Scale) -> Matrix:
+    """The left-out predictions, without the fine differences that give away their own targets.
+
+    Among rows that are predicted alike, leaving out the largest target gives the least prediction.
+    """
+    doubts = scale.sizes * np.sqrt(held.variances + scale.noise / len(held.targets))
+    shakes = np.random.default_rng(0).standard_normal((len(doubts), 1))
+    return np.asarray(held.predictions + LIMITS.blur * doubts * shakes)
 
 
 def _unless_zero(values: Vector) -> Vector:
