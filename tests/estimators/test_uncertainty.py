@@ -127,6 +127,13 @@ def test_rows_that_are_predicted_alike_are_covered(step):
     assert 0.85 < coverage(quick().fit(rows[:300], y[:300]), rows[300:], y[300:]) < 0.97
 
 
+def test_counts_that_are_predicted_alike_are_covered():
+    rng = np.random.default_rng(0)
+    rows, y = np.zeros((3000, 1)), rng.gamma(1, 20, 3000)
+    model = quick().set_params(loss="poisson").fit(rows[:1000], y[:1000])
+    assert 0.86 < coverage(model, rows[1000:], y[1000:]) < 0.95
+
+
 def test_bounds_stop_where_the_target_does():
     low, high = quick().fit(X, Y.clip(0, 1)).predict_interval(X_TEST[:500] * 0.9)
     assert np.mean((low == 0) | (high == 1)) > 0.5
