@@ -23,3 +23,8 @@ def test_examples_run(module, tmp_path, monkeypatch):
     failed, attempted = doctest.testmod(import_module(module), verbose=False)
     assert attempted
     assert not failed
+
+
+@pytest.mark.parametrize("name", sr.__all__)
+def test_every_public_name_has_an_example(name):
+    assert ">>> " in getattr(sr, name).__doc__

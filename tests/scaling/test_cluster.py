@@ -19,6 +19,7 @@ pytest.importorskip("distributed")
 import dask
 import dask.array as da
 import dask.dataframe as dd
+from distributed import Future
 
 from benchmarks.local_cluster import local_cluster
 from spectrate.cluster.rows import ClusterRows
@@ -278,17 +279,16 @@ def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, c
     FRAME.to_parquet(file)
     monkeypatch.setattr(estimator, "AutoKernelRidge", lambda **_: stated(validate=True))
     monkeypatch.setattr(streaming, "_BATCH_ENTRIES", 5000)
-    # A stolen task leaves a copy of its rows on a second worker, and then none might be lost.
-    client.run_on_scheduler(
-        lambda dask_scheduler: dask_scheduler.periodic_callbacks["stealing"].stop()
-    )
-    workers = worker_processes(client)
 
-    def kill_a_sole_holder():
-        uploads = (held for key, held in client.who_has().items() if "DataFrame" in str(key))
-        workers[next(held[0] for held in uploads if len(held) == 1)].kill()
+    def lose_a_worker_and_its_rows():
+        # Whether the worker held the only copy of anything still needed is down to timing. So the
+        # scheduler is told to drop the uploads, as it does when they are lost.
+        uploads = [Future(key, client) for key in client.who_has() if "DataFrame" in str(key)]
+        workers = worker_processes(client)
+        client.cancel(uploads, force=True)
+        workers.popitem()[1].kill()
 
-    on_pass(monkeypatch, 2, kill_a_sole_holder)
+    on_pass(monkeypatch, 1, lose_a_worker_and_its_rows)
     scheduler = ["--scheduler", client.scheduler.address]
     assert main(["fit", file, "--target", "y", "-o", saved, *scheduler]) == 0
     assert "Starting again" in capsys.readouterr().err

@@ -146,7 +146,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         settings = Settings.of(vars(self))
         if self._is_for_amounts and not is_lazy(X) and getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        inputs = _read(settings, X, y, sample_weight, groups, time)
+        inputs = read_numbers(settings, X, y, sample_weight, groups, time)
         models, owners = train_outputs(settings, inputs, self._backend)
         named = is_lazy(X) and are_names(y)
         flat = isinstance(y, str) if named else (y if is_dask(y) else np.asarray(y)).ndim == 1
@@ -227,7 +227,7 @@ class AutoKernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):  # typ
         return fitted
 
 
-def _read(settings: Settings, X: Any, *columns: Any) -> Inputs:
+def read_numbers(settings: Settings, X: Any, *columns: Any) -> Inputs:
     if not is_lazy(X):
         return read_inputs(settings, X, *columns)
     from spectrate.fitting.streaming import read_source, source_of  # Slow to import.

@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from spectrate.arrays import Matrix
 from spectrate.backends import Backend, backend_for
 from spectrate.errors import InputError
-from spectrate.estimators import classifier
-from spectrate.estimators.classifier import AutoKernelRidgeClassifier
-from spectrate.estimators.regressor import AutoKernelRidge
-from spectrate.fitting.inputs import Inputs, read_inputs
+from spectrate.estimators.classifier import (
+    AutoKernelRidgeClassifier,
+    calibrated_classes,
+    read_classes,
+)
+from spectrate.estimators.regressor import AutoKernelRidge, read_numbers
+from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.limits import limited
 from spectrate.fitting.loss_choice import chosen
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import Training, train
 from spectrate.losses import SQUARED
-from spectrate.model.classes import Classes, left_out_scores
+from spectrate.model.classes import Classes
 from spectrate.model.fitted_kernel import KernelsByTarget
 from spectrate.model.record import Model
 from spectrate.rows.batch import Batch
@@ -83,10 +86,10 @@ class Task:
             estimator = AutoKernelRidgeClassifier() if has_labels else AutoKernelRidge()
         settings, backend = settings_of(estimator), backend_for(estimator.device)
         if isinstance(estimator, AutoKernelRidgeClassifier):
-            labels, inputs = _read_classes(settings, given)
+            labels, inputs = read_classes(settings, *given)
             task = cls(settings, backend, _name(given.y), labels, estimator.class_weight)
         else:
-            inputs = _read_numbers(settings, given)
+            inputs = read_numbers(settings, *given)
             # Every fit of a backtest has the loss that the whole table calls for.
             task = cls(chosen(settings, inputs.sample), backend, _name(given.y))
         if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):
@@ -100,11 +103,7 @@ class Task:
         training = train(self.settings, inputs, self.backend)
         if self.labels is None:
             return Fit(training, limited(training.model, self.settings, inputs.sample), None)
-        own = replace(training.model, validation=training.timeless or training.model.validation)
-        classes = Classes.calibrate(self.labels, own.loss, left_out_scores(own)).weighted(
-            classifier._stated_weights(self.class_weight, self.labels),
-            classifier._sizes(self.labels, inputs.sample),
-        )
+        classes = calibrated_classes(self.labels, training, inputs.sample, self.class_weight)
         return Fit(training, training.model, classes)
 
 
@@ -119,21 +118,6 @@ def settings_of(estimator: Estimator) -> Settings:
     if isinstance(settings.kernel, KernelsByTarget):
         raise InputError("these targets have kernels of their own: take one target's at a time")
     return settings
-
-
-def _read_classes(settings: Settings, given: Batch) -> tuple[NDArray[Any], Inputs]:
-    if is_lazy(given.X):
-        return classifier._read_lazily(settings, *given)
-    labels = classifier._classes_of(y := classifier._checked(given.y))
-    return labels, read_inputs(settings, *given._replace(y=classifier._indicators(labels, y)))
-
-
-def _read_numbers(settings: Settings, given: Batch) -> Inputs:
-    if not is_lazy(given.X):
-        return read_inputs(settings, *given)
-    from spectrate.fitting.streaming import read_source, source_of  # Slow to import.
-
-    return read_source(settings, source_of(*given))
 
 
 def _holds_text(y: Any) -> bool:
