@@ -31,8 +31,8 @@ class Limits:
     tested_share: float = 0.99  # Few left-out rows had a variance above this quantile.
     blur: float = 0.25  # Of a prediction's own deviation: far more than one row can move it.
     slope_doubt: float = 1.0  # Past its range, a column may go on as steeply as it did within it.
-    level_confidence: float = 0.95  # A few levels show their spread poorly, so it is bounded above,
-    most_level_doubt: float = 9.0  # but two or three must not make that bound useless.
+    confidence: float = 0.95  # A few draws show their spread poorly, so it is bounded above,
+    largest_bound: float = 9.0  # but two or three must not make that bound useless.
 
 
 LIMITS = Limits()
@@ -182,6 +182,9 @@ def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
     # Small errors among the rows do not make the target vary less away from them.
     prior = model.kernel.kernel.diagonal(points[:256]).mean() if points.size else np.inf
     far = np.maximum(squares, held.targets.var(axis=0) / (prior + noise))
+    far *= _variance_bound(
+        held.effective_dimension
+    )  # The fit saw the signal in so many directions.
     return replace(scale, sizes=np.sqrt(_unless_zero(squares)), far_sizes=np.sqrt(far))
 
 
@@ -191,9 +194,13 @@ def _level_doubts(model: Model) -> Vector:
     if encoding is None:
         return np.ones(model.kernel.n_features)
     counts = np.array([len(getattr(column, "levels", ())) for column in encoding.columns])
-    freedom = np.maximum(counts - 1, 1)
-    bounds = (counts + 1) / scipy.special.chdtri(freedom, LIMITS.level_confidence)
-    return np.where(counts > 0, np.minimum(bounds, LIMITS.most_level_doubt), 1)
+    return np.where(counts > 0, _variance_bound(counts), 1)
+
+
+def _variance_bound(n_draws: Vector) -> Vector:
+    """How much more a new draw may vary about the mean of so many than they do themselves."""
+    least = scipy.special.chdtri(np.maximum(n_draws - 1, 1), LIMITS.confidence)
+    return np.asarray(np.minimum((n_draws + 1) / least, LIMITS.largest_bound))
 
 
 def _blurred(held: Validation, scale: Scale) -> Matrix:
