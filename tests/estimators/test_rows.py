@@ -175,3 +175,12 @@ def test_the_fitted_kernel_can_be_called_and_compared():
     assert (kernel, str(kernel)) == ("matern52", "matern52")
     assert kernel != "rbf"
     assert kernel != quick().fit(X, Y).kernel_
+
+
+def test_a_slip_in_one_of_two_like_columns_is_not_multiplied():
+    rows = np.column_stack([X, X[:, 0] + 0.05 * X_TEST[:240, 0]])
+    model = sr.AutoKernelRidge().fit(rows, Y + 4 * rows[:, 3] + 2 * rows[:, 1])
+    with pytest.warns(sr.FeedWarning):
+        slip, far = model.predict([[0, 0, 0, 500], [0, 10, 0, 0]])
+    assert abs(slip) < 20
+    assert far > 12

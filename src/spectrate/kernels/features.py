@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, spread
 from spectrate.rows.sample import Sample
 
 N_SHAPES = 4
@@ -18,6 +18,9 @@ class Shaping:
     rows_per_level: int = 20  # With fewer, a level's effect gives away its own rows' targets,
     rows_per_effect: int = 10  # as do the effects of many categories together.
     gentle_gap: float = 0.25  # A gentle logarithm starts this share of the range beyond its end.
+    # How many of its own ranges a trend is followed past a column's ends, beside radial terms.
+    reach: tuple[float, float] = (0.3, 5.0)
+    compared: int = 256  # Rows and columns, among which a column's closest companion is sought.
     furthest: float = 1e12  # Deviations. Products of two such values stay finite in float32.
 
 
@@ -88,6 +91,7 @@ class Warped:
     ranks: Matrix
     means: Matrix
     deviations: Matrix
+    limits: Matrix | None = None  # Where the first shape levels off, below and above.
 
     @classmethod
     def learn(cls, sample: Sample, n_labels: int, gentle: bool = False) -> Self:
@@ -123,6 +127,23 @@ class Warped:
             **{name: getattr(self, name)[..., numbers] for name in by_column},
         )
 
+    def limited(self, straight: Matrix) -> Self:
+        """With an end to each column's trend, given the first shape of the training rows.
+
+        The slopes of columns that move together may be large and cancel, so that a slip in one of
+        them would be multiplied. The less a column varies on its own, the sooner its trend ends.
+        """
+        few = spread(straight, SHAPING.compared).astype(np.float64)
+        few -= few.mean(axis=0)
+        few /= np.linalg.norm(few, axis=0) + np.finfo(float).tiny
+        companions = spread(np.arange(few.shape[1]), SHAPING.compared)
+        shared = np.square(few[:, companions].T @ few)
+        shared[np.arange(len(companions)), companions] = 0
+        least, most = SHAPING.reach
+        ends = np.array([straight.min(axis=0), straight.max(axis=0)], np.float64)
+        ranges = np.maximum(most * (1 - shared.max(axis=0, initial=0)), least)
+        return replace(self, limits=ends + np.outer([-1, 1], ranges * (ends[1] - ends[0])))
+
     def shapes(self, X: Matrix) -> Matrix:
         """An array of shape (N_SHAPES, rows, len(sources))."""
         numbers = _numbers(X, self.columns, self.categories)
@@ -133,7 +154,8 @@ class Warped:
             shapes[RANKS, :, k] = np.interp(column, self.knots[k], self.ranks[k])
         shapes -= self.means
         shapes /= self.deviations
-        np.clip(shapes[0], -SHAPING.furthest, SHAPING.furthest, out=shapes[0])
+        low, high = (-SHAPING.furthest, SHAPING.furthest) if self.limits is None else self.limits
+        np.clip(shapes[0], low, high, out=shapes[0])
         return shapes
 
 

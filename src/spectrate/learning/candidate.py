@@ -77,7 +77,9 @@ class KernelEstimate:
         points = place(rows.shapes[:, few], rows.sample.X[few], trial.maps)
         sizes = np.array([*map(Term.diagonal, trial.terms, runs(trial.terms, points))]).mean(axis=1)
         kept = np.flatnonzero(sizes >= EFFORT.slight_term * min(noise, sizes.max() / 2))
-        embed = Embedding(rows.features, tuple(trial.maps[t] for t in kept), rows.n_labels)
+        is_ridge = not any(trial.terms[t].is_radial for t in kept)
+        features = rows.features if is_ridge else rows.features.limited(rows.shapes[0])
+        embed = Embedding(features, tuple(trial.maps[t] for t in kept), rows.n_labels)
         kernel = Radial(tuple(trial.terms[t] for t in kept), embed)
         rounding = EFFORT.least_alpha * len(rows) * sizes.sum()
         alpha = max(priors.caution * noise + priors.least_noise, rounding) * rows.mean_weight

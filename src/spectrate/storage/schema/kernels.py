@@ -18,6 +18,7 @@ from spectrate.storage.kinds import (
     INTEGERS,
     NUMBER,
     TEXT,
+    Field,
     Record,
     Tuple,
     choice,
@@ -36,6 +37,7 @@ WARPED = Record(
     ranks=FLOATS,
     means=FLOATS,
     deviations=FLOATS,
+    limits=Field(FLOATS | None, format_1=None),
 )
 LINEAR_MAP = Record("linear_map", LinearMap, weights=FLOATS, mixing=FLOATS | None)
 EMBEDDING = Record(
