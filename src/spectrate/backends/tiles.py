@@ -130,9 +130,11 @@ def add_profile(values: Vector, sums: Vector, table: Table, term: int) -> None:
 def evaluate(values: Vector, sums: Vector, x: Vector, z: Matrix, table: Table) -> None:
     for j in range(TILE):
         values[j] = 0
-    for term in range(len(table.layout)):
-        if table.layout[term, 3] == DOT:
-            add_products(values, x, z, table, term)
-        else:
-            add_distances(sums, x, z, table, term)
-            add_profile(values, sums, table, term)
+    # Two loops, as a branch between the helpers would keep Numba counting references to arrays.
+    n_terms = len(table.layout)
+    n_radial = n_terms - 1 if table.layout[n_terms - 1, 3] == DOT else n_terms
+    for term in range(n_radial):
+        add_distances(sums, x, z, table, term)
+        add_profile(values, sums, table, term)
+    for term in range(n_radial, n_terms):
+        add_products(values, x, z, table, term)

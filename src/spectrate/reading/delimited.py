@@ -2,6 +2,7 @@
 
 import csv
 import math
+import mmap
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -121,7 +122,8 @@ def _scan(
 
     def scan(schema: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
         rows = read(separator=mark, skip_lines=skip, schema=dict(schema))
-        return rows.with_columns(pl.col(pl.String).str.replace(_GUARDED.pattern, "$1"))
+        unguarded = pl.col(pl.String).str.replace(_GUARDED.pattern, "$1")
+        return rows.with_columns(unguarded) if _has_apostrophes(path) else rows
 
     as_text, size = dict.fromkeys(names, pl.String), path.stat().st_size
     if floats:
@@ -228,3 +230,9 @@ def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
     if remarked:
         notes.append(f"Skipped remarks after the last column, the first on line {remarked[0]}.")
     return copy
+
+
+def _has_apostrophes(path: Path) -> bool:
+    """Looking takes a hundredth of the time that unguarding every cell would."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b"'") >= 0
