@@ -1,6 +1,6 @@
 """A file in each released format must open, whole, for good. Never regenerate these files.
 
-Release 0.1.0 wrote the format 1 files from synthetic rows, and gave the values in expected.json.
+The code of each format wrote its files from synthetic rows, and gave the values in expected.json.
 """
 
 import datetime as dt
@@ -94,3 +94,21 @@ def test_format_1_spelled_infinity_as_text(monkeypatch):
     new = from_format_1(old, {})
     assert new["length_scale"] == np.inf
     assert new["columns"] == [{"@record": "category", **column}]
+
+
+SECOND = Path(__file__).with_name("format-2")
+SECOND_ROWS = {
+    "mass": ["1.5 kg", "3 kg"],
+    "town": ["A", "B"],
+    "note": ["a quiet and sunny flat near the park", "the roof is old and leaks in the rain"],
+}
+
+
+@pytest.mark.filterwarnings("ignore::spectrate.FeedWarning")
+@pytest.mark.parametrize("name", ["frame", "classifier", "counts", "several-targets", "local"])
+def test_format_2_gives_the_answers_that_it_was_saved_with(name):
+    expected = json.loads((SECOND / "expected.json").read_text(encoding="utf-8"))[name]
+    model = sr.load(SECOND / f"{name}.spectrate")
+    rows = pl.DataFrame(SECOND_ROWS) if name == "frame" else [[0.2, 0.7], [0.9, 0.4]]
+    for method, answer in expected.items():
+        assert_allclose(getattr(model, method)(rows), answer, rtol=1e-4, err_msg=method)
