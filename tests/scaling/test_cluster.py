@@ -1,6 +1,7 @@
 """Fits on a real cluster. The last three tests kill two workers and then the scheduler."""
 
 import os
+import time
 from decimal import Decimal
 from functools import partial
 
@@ -286,7 +287,10 @@ def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, c
         uploads = [Future(key, client) for key in client.who_has() if "DataFrame" in str(key)]
         workers = worker_processes(client)
         client.cancel(uploads, force=True)
-        workers.popitem()[1].kill()
+        address, process = workers.popitem()
+        process.kill()
+        while address in client.nthreads():  # Or the next upload might be sent to it.
+            time.sleep(0.02)
 
     on_pass(monkeypatch, 1, lose_a_worker_and_its_rows)
     scheduler = ["--scheduler", client.scheduler.address]
