@@ -159,8 +159,9 @@ def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Ma
     if model.ranges is None or not effects.size:
         return 0.0
     sources, n_numbers = model.kernel.sources, len(model.ranges.low)
-    beyond = np.log1p(model.ranges.beyond(block))
-    doubt = LIMITS.slope_doubt * beyond**2 @ effects[sources[:n_numbers]]
+    beyond = np.minimum(model.ranges.beyond(block), 1e50)  # So that its square is finite.
+    # Columns that leave their ranges together tend to err the same way, so their deviations add.
+    doubt = LIMITS.slope_doubt * (beyond @ np.sqrt(effects[sources[:n_numbers]])) ** 2
     # A date has several encoded columns, and its gap counts once.
     firsts = np.unique(sources[:n_numbers], return_index=True)[1]
     doubt += np.isnan(block[:, firsts]) @ effects[sources[firsts]]
