@@ -149,8 +149,10 @@ def _places_among(few: Sample, rows: Sample) -> Indices:
 def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Indices:
     """A large solver leaves few rows out. So targets that stand out are first tried on a pilot."""
     sample, size = inputs.sample, WILDNESS.pilot_rows
+    if len(sample) <= size:
+        return np.empty(0, int)
     stand_out = np.asarray(_stands_out(sample.Y, settings).any(axis=1))
-    if len(sample) <= size or not stand_out.any():
+    if not stand_out.any():
         return np.empty(0, int)
     order = np.random.default_rng(settings.random_state).permutation(len(sample))
     pilot = replace(inputs, sample=sample[stand_out | (order < size)], rows=None)
