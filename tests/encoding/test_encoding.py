@@ -172,7 +172,7 @@ def test_new_gaps_can_be_kept_and_filled_later():
     frame = pl.DataFrame({"old": [None, *range(14)], "day": days, "kind": ["a", "b", "c"] * 5})
     encoding, matrix = encoded(frame)
     new = pl.concat([frame[1], frame.clear(1)])
-    kept = encoding.transform(new, keep_new_gaps=True)
+    kept = encoding.with_new_gaps(new)
     assert np.isnan(kept).tolist() == [[False] * 6, [name[:3] == "day" for name in encoding.names]]
     assert_array_equal(encoding.filled(kept), encoding.transform(new))
     assert encoding.filled(matrix) is matrix

@@ -12,8 +12,8 @@ import spectrate as sr
 from spectrate.encoding import Encoding, terms
 from spectrate.fitting.inputs import read_inputs
 from spectrate.fitting.settings import Settings
+from spectrate.fitting.sparse_ridge import Scan, SparseRidge
 from spectrate.fitting.streaming import read_source, source_of
-from spectrate.fitting.text_scores import Stacking, _Ridge
 
 SETTINGS = Settings.of(sr.AutoKernelRidge().get_params())
 _rng = np.random.default_rng(0)
@@ -93,7 +93,7 @@ def test_the_ridge_is_a_dense_one():
     A = design.toarray()
     weighted = A.T * (weights * rows)
     expected = np.linalg.solve(weighted @ A + np.eye(A.shape[1]), weighted @ Y)
-    assert_allclose(_Ridge(design, Y, weights).solve(1, rows), expected, atol=0.01)
+    assert_allclose(SparseRidge(design, Y, weights).solve(1, rows), expected, atol=0.01)
 
 
 def test_words_are_learned_as_one_input(model):
@@ -157,7 +157,7 @@ def _scores(X, y, **roles):
 
 @pytest.mark.parametrize("partner", ["self", "copy", "near copy", "group", "time"])
 def test_no_score_knows_its_own_units_targets(partner, monkeypatch):
-    monkeypatch.setattr("spectrate.fitting.text_scores.STACKING", Stacking(alphas=(1,)))
+    monkeypatch.setattr("spectrate.fitting.sparse_ridge.SCAN", Scan(alphas=(1,)))
     X, y = reviews(100)
     notes = (X["note"] + " " + reviews(100, seed=1)[0]["note"]).to_list()
     notes[1] = {"copy": notes[0].upper(), "near copy": notes[0] + " too"}.get(partner, notes[1])

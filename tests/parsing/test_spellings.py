@@ -48,7 +48,7 @@ def encode(request, saved, tmp_path, capsys, monkeypatch):
 
     def from_file(row):
         seen = []
-        transform = Encoding.transform
+        transform = Encoding.with_new_gaps
 
         def watched(*arguments, **options):
             seen.append(transform(*arguments, **options))
@@ -56,7 +56,7 @@ def encode(request, saved, tmp_path, capsys, monkeypatch):
 
         pl.DataFrame([row]).write_csv(tmp_path / "new.csv")
         with monkeypatch.context() as patch:
-            patch.setattr(Encoding, "transform", watched)
+            patch.setattr(Encoding, "with_new_gaps", watched)
             if main(["predict", saved, str(tmp_path / "new.csv"), "-o", str(tmp_path / "o.csv")]):
                 raise sr.InputError(capsys.readouterr().err)
         return seen[0]

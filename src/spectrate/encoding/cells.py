@@ -1,21 +1,18 @@
 """One column of a pandas or Polars frame as plain NumPy values of a known kind."""
 
 import datetime as dt
-import math
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
-from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 
-from spectrate.arrays import Indices, Vector
+from spectrate.arrays import Vector
+from spectrate.encoding.frames import Series
+from spectrate.encoding.labels import Labels, as_text, distinct_values
 from spectrate.errors import InputError
 from spectrate.spelling import (
     NO_LABEL,
@@ -28,20 +25,6 @@ from spectrate.spelling import (
     zone_of,
 )
 
-Series: TypeAlias = nw.Series[Any]
-
-# Polars brings any mixture of these to a type that NumPy has.
-_PLAIN_TYPES = {
-    "Float32",
-    "Float64",
-    "Int8",
-    "Int16",
-    "Int32",
-    "Int64",
-    "UInt8",
-    "UInt16",
-    "UInt32",
-}
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64("1970-01-01")
 _UNKNOWN = Spelling()
@@ -65,73 +48,7 @@ class Measures:
         return bool(np.isnan(self.values[:1]).all() and np.isnan(self.values).all())
 
 
-@dataclass(frozen=True)
-class Labels:
-    """Row i holds `labels[codes[i]]`, and the empty label is a gap.
-
-    Both are worked out on demand, which spares an identifier its million Python strings.
-    """
-
-    name: str
-    series: Series
-    kind = "category"
-
-    @property
-    def labels(self) -> list[str]:
-        return self._factors[0]
-
-    @property
-    def codes(self) -> Indices:
-        return self._factors[1]
-
-    @property
-    def order(self) -> list[str]:
-        """The levels in their declared order, if they have one."""
-        dtype = self.series.dtype
-        return list(map(_label, dtype.categories)) if isinstance(dtype, nw.Enum) else []
-
-    @property
-    def empty(self) -> bool:
-        return not any(self.labels)
-
-    @cached_property
-    def _factors(self) -> tuple[list[str], Indices]:
-        values, codes = _distinct(self.name, self.series)
-        return [*map(_label, values), *[""] * bool((codes < 0).any())], codes
-
-
 Cells: TypeAlias = Measures | Labels
-
-
-def columns_of(frame: Any) -> dict[str, Series]:
-    """The frame's columns by name. Names that are not text, such as pandas' 0, 1, 2, become so."""
-    if not nw.dependencies.is_into_dataframe(frame):
-        raise InputError(f"expected a data frame with named columns, not {type(frame).__name__}")
-    native = nw.to_native(frame, pass_through=True)
-    if not nw.dependencies.is_pandas_like_dataframe(native):
-        columns = nw.from_native(native, eager_only=True).to_polars().iter_columns()
-        return {column.name: nw.from_native(column, series_only=True) for column in columns}
-    repeated = [name for name, count in Counter(map(str, native.columns)).items() if count > 1]
-    if repeated:
-        raise InputError(f"more than one column is named {repeated[0]!r}")
-    return {str(name): nw.from_native(column, series_only=True) for name, column in native.items()}
-
-
-def numbers_of(frame: Any) -> dict[str, Vector] | None:
-    """Every column at once, if all are finite numbers or gaps. Quick, for few rows."""
-    if nw.dependencies.is_polars_dataframe(frame):
-        numeric = all(str(dtype) in _PLAIN_TYPES for dtype in frame.dtypes)
-        values = frame.to_numpy() if numeric else None
-    elif nw.dependencies.is_pandas_dataframe(frame):
-        numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes.tolist())
-        values = frame.to_numpy(np.float64, na_value=np.nan) if numeric else None
-    else:
-        return None
-    if values is None or np.isinf(values).any():
-        return None
-    columns: list[Vector] = list(values.astype(float).T)
-    numbers = dict(zip(map(str, frame.columns), columns, strict=True))
-    return numbers if len(numbers) == values.shape[1] else None
 
 
 def read_cells(name: str, series: Series, known: Spelling = _UNKNOWN) -> Cells:
@@ -198,7 +115,7 @@ def _declared(name: str, series: Series, zone: str | None) -> Cells:
     if dtype == nw.Duration:
         return Measures(Spelling("duration"), series.to_numpy() / _DAY)
     if str(native.dtype) == "string_view[pyarrow]":  # pandas can hold these, and do little else.
-        return Labels(name, _as_text(name, native.array.__arrow_array__().to_pylist()))
+        return Labels(name, as_text(name, native.array.__arrow_array__().to_pylist()))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return Labels(name, series)
     if dtype.is_nested() or dtype == nw.Binary:
@@ -239,60 +156,20 @@ def _zoned(utc: Any, clock: Any, described: str, zone: str | None) -> Measures:
     return Measures(Spelling("date", zone=zone), _days(on_clock(utc, zone)))
 
 
-def _as_text(name: str, values: Iterable[Any]) -> Series:
-    labels = [None if value is None else _label(value) for value in values]
-    return nw.new_series(name, labels, nw.String, backend="polars")
-
-
 def _measures(name: str, kind: str, values: Vector) -> Measures:
     if np.isinf(values).any():
         raise InputError(f"column {name!r} has infinite values")
     return Measures(Spelling(kind), values)
 
 
-def _distinct(name: str, series: Series) -> tuple[list[Any], Indices]:
-    """The values that occur, and each row's index among them: -1 for a gap."""
-    native = series.to_native()
-    if series.implementation.is_pandas_like():
-        try:
-            codes, values = native.factorize()
-        except TypeError as error:
-            raise InputError(f"column {name!r} holds more than one value a cell") from error
-        return list(values), codes
-    if series.dtype == nw.Object:  # Polars cannot compare these, so each is taken as distinct.
-        objects = native.to_list()
-        if not all(isinstance(value, Hashable) for value in objects):
-            raise InputError(f"column {name!r} holds more than one value a cell")
-        filled = np.array([value is not None for value in objects], dtype=bool)
-        return list(compress(objects, filled)), np.where(filled, filled.cumsum() - 1, -1)
-    values = native.gather(native.arg_unique()).drop_nulls()
-    indices = np.arange(len(values), dtype=np.int32)
-    if series.dtype in (nw.Categorical, nw.Enum) and len(values):
-        # Polars has numbered these already, though in a range shared with other columns.
-        numbers = values.to_physical().to_numpy()
-        gap = int(numbers.max()) + 1
-        renumbered = np.full(gap + 1, -1, dtype=np.int32)
-        renumbered[numbers] = indices
-        return values.to_list(), renumbered.take(native.to_physical().fill_null(gap).to_numpy())
-    return values.to_list(), native.replace_strict(values, indices, default=-1).to_numpy()
-
-
-def _label(value: Any) -> str:
-    if isinstance(value, float) and math.isnan(value):
-        return ""
-    # pandas turns whole numbers into floats when a gap appears, which must not rename a level.
-    whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if whole else value).strip()
-
-
 def _objects(name: str, series: Series, zone: str | None) -> Cells:
     """Python objects: measures if all are of one such kind, and otherwise labels."""
-    values, codes = _distinct(name, series)
+    values, codes = distinct_values(name, series)
     measured = [_measure(value) for value in values]
     kinds = {kind for kind, _ in measured}
     if len(kinds) != 1 or "category" in kinds:
         is_opaque = series.implementation.is_polars() and series.dtype == nw.Object
-        return Labels(name, _as_text(name, series.to_list()) if is_opaque else series)
+        return Labels(name, as_text(name, series.to_list()) if is_opaque else series)
     if kinds == {"date"} and any(getattr(value, "tzinfo", None) for value in values):
         if not all(getattr(value, "tzinfo", None) for value in values):
             raise InputError(f"column {name!r} has times with a zone and times without")

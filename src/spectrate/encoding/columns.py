@@ -1,4 +1,8 @@
-"""How one input column becomes output columns: one class for each treatment."""
+"""How one input column becomes output columns: one class for each treatment.
+
+Each reads its cells as `values`, which it can `encode` as numbers that have `names`. A gap of a
+kind that training never had is encoded as NaN, and `filler` is the value to take its place.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,8 +13,10 @@ from typing import TypeAlias
 import numpy as np
 
 from spectrate.arrays import Indices, Vector
-from spectrate.encoding.cells import Cells, Labels, Series
+from spectrate.encoding.cells import Cells
 from spectrate.encoding.codes import missing_codes, with_gaps
+from spectrate.encoding.frames import Series
+from spectrate.encoding.labels import Labels
 from spectrate.encoding.text import Text
 from spectrate.encoding.wording import are_phrases, are_words
 from spectrate.errors import InputError
@@ -51,21 +57,33 @@ class Measured:
     @property
     def names(self) -> list[str]:
         parts = [f"{cycle} {wave}" for cycle in self.cycles for wave in ("sine", "cosine")]
-        parts += ["missing"] * self.flags_gaps
+        parts += ["missing"] if self.flags_gaps else []
         return [self.name, *(f"{self.name} ({part})" for part in parts)]
 
-    def encode(self, values: Vector, keep_new_gaps: bool = False) -> list[Vector]:
-        values = with_gaps(values, self.spelling.codes if self.kind == "number" else [])
+    @property
+    def filler(self) -> Vector:
+        return self.gaps(1) if self.flags_gaps else np.array([self.fill])
+
+    def values(self, numbers: Vector) -> Vector:
+        return with_gaps(numbers, self.spelling.codes if self.kind == "number" else [])
+
+    def gaps(self, n_rows: int) -> Vector:
+        return np.full(n_rows, np.nan)
+
+    def encode(self, values: Vector) -> list[Vector]:
+        if not self.flags_gaps:
+            return self._with_cycles(values)
         gaps = np.isnan(values)
-        if gaps.any() and (self.flags_gaps or not keep_new_gaps):
-            values = np.where(gaps, self.fill, values)
+        return [*self._with_cycles(np.where(gaps, self.fill, values)), gaps.astype(np.float64)]
+
+    def _with_cycles(self, values: Vector) -> list[Vector]:
         outputs = [values]
         for cycle in self.cycles:
             turns = (np.floor(values) if cycle == "weekday" else values) / PERIOD_IN_DAYS[cycle]
             # Single precision places a moment in its cycle well enough, ten times as fast.
             angle = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
             outputs += [np.sin(angle), np.cos(angle)]
-        return [*outputs, gaps.astype(np.float64)] if self.flags_gaps else outputs
+        return outputs
 
 
 @dataclass(frozen=True)
@@ -86,16 +104,27 @@ class Category:
         if len(self.ranks) not in (0, len(self.levels)) or not np.isfinite(self.ranks).all():
             raise InputError(f"column {self.name!r} has an invalid encoding")
 
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name} (rank)"] if self.ranks else []
+
+    @property
+    def filler(self) -> Indices:
+        return self.gaps(1)
+
     def code(self, label: str) -> int:
         """A label's level. One never seen may still be another spelling of a level."""
         exact, folded = self._lookups
         return exact[label] if label in exact else folded.get(_plainest(label), UNSEEN)
 
-    def codes(self, cells: Labels) -> Indices:
+    def values(self, cells: Labels) -> Indices:
         return np.array(list(map(self.code, cells.labels)), dtype=np.int32).take(cells.codes)
 
-    def rank(self, codes: Indices) -> Vector:
-        return np.array([*self.ranks, np.median(self.ranks)])[codes]
+    def gaps(self, n_rows: int) -> Indices:
+        return np.full(n_rows, self.code(""))
+
+    def encode(self, codes: Indices) -> list[Vector]:
+        return [np.array([*self.ranks, np.median(self.ranks)])[codes]] if self.ranks else []
 
     @cached_property
     def _lookups(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -121,7 +150,8 @@ class Ignored:
     kind = "ignored"
 
 
-Column: TypeAlias = Measured | Category | Text | Ignored
+Used: TypeAlias = Measured | Category | Text
+Column: TypeAlias = Used | Ignored
 
 
 def learn_column(name: str, cells: Cells, *, share: float, one_hot: bool) -> Column:
@@ -185,7 +215,7 @@ def _cycles(days: Vector) -> tuple[str, ...]:
 def _learn_category(name: str, cells: Labels, one_hot: bool) -> Category:
     levels = sorted(set(cells.labels), key=lambda level: (level.casefold(), level))
     if one_hot and len(levels) > MOST_INDICATORS:
-        counts = np.bincount(Category(name, tuple(levels)).codes(cells))
+        counts = np.bincount(Category(name, tuple(levels)).values(cells))
         commonest = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
         levels = [levels[code] for code in np.sort(commonest)]
     if len(cells.order) <= 2:

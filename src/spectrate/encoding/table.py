@@ -12,16 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrate.arrays import Matrix
-from spectrate.encoding.cells import (
-    Cells,
-    Labels,
-    Measures,
-    Series,
-    columns_of,
-    labels_of,
-    numbers_of,
-    read_cells,
-)
+from spectrate.encoding.cells import Cells, Measures, labels_of, read_cells
 from spectrate.encoding.columns import (
     MOST_INDICATORS,
     UNSEEN,
@@ -29,8 +20,11 @@ from spectrate.encoding.columns import (
     Column,
     Ignored,
     Measured,
+    Used,
     learn_column,
 )
+from spectrate.encoding.frames import Series, columns_of, numbers_of
+from spectrate.encoding.labels import Labels
 from spectrate.encoding.text import Text
 from spectrate.errors import IgnoredColumnWarning, InputError
 from spectrate.spelling import Spelling, listed
@@ -68,23 +62,23 @@ class Encoding:
         studied = _study(frame, one_hot, share=1)
         encoding = cls(tuple(column for column, _ in studied), one_hot)
         used = [(column, cells) for column, cells in studied if not isinstance(column, Ignored)]
-        return encoding, encoding._encode(
-            _map(lambda pair: _values(*pair), used, len(frame)), len(frame)
-        )
+        values = _map(lambda pair: _values(*pair), used, len(frame))
+        return encoding, encoding._encode(values, len(frame))
 
-    def transform(self, frame: Any, *, keep_new_gaps: bool = False) -> Matrix:
-        """Encode the frame's rows. Columns are matched by name, and extra ones are ignored.
+    def transform(self, frame: Any) -> Matrix:
+        """Encode the frame's rows. Columns are matched by name, and extra ones are ignored."""
+        return self.filled(self.with_new_gaps(frame))
 
-        With `keep_new_gaps`, a gap in a column that had none in training stays NaN, for `filled`.
-        """
+    def with_new_gaps(self, frame: Any) -> Matrix:
+        """`transform`, but a gap in a column that had none in training stays NaN."""
         numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else None
-        if numbers and self._takes_bare_numbers and all(c.name in numbers for c in self._used):
-            return self._encode([numbers[c.name] for c in self._used], len(frame), keep_new_gaps)
+        if numbers and (bare := self._bare_numbers) and all(c.name in numbers for c in bare):
+            return self._encode([c.values(numbers[c.name]) for c in bare], len(frame))
         given = columns_of(frame)
         if missing := [name for name in self.required if name not in given]:
             raise InputError(f"missing columns that the model was fitted on: {listed(missing)}")
         values = _map(lambda column: _read_as(column, given[column.name]), self._used, len(frame))
-        return self._encode(values, len(frame), keep_new_gaps)
+        return self._encode(values, len(frame))
 
     def filled(self, matrix: Matrix) -> Matrix:
         """Encoded rows with their new gaps filled: `matrix` itself, if it has none."""
@@ -158,7 +152,7 @@ class Encoding:
                 case Text(name):
                     notes.append(f"Read {name!r} as text, and learned from its words.")
                 case Measured(name, spelling, _, flags_gaps, cycles):
-                    gappy += [name] * flags_gaps
+                    gappy += [name] if flags_gaps else []
                     notes += [f"Read {name!r} as {spelling.note}."] if spelling.note else []
                     if spelling.kind == "date" and cycles:
                         notes.append(f"Read {name!r} as elapsed days, {', '.join(cycles)}.")
@@ -167,59 +161,56 @@ class Encoding:
         return tuple(notes)
 
     @cached_property
-    def _used(self) -> list[Measured | Category | Text]:
+    def _used(self) -> list[Used]:
         return [column for column in self.columns if not isinstance(column, Ignored)]
 
     @cached_property
-    def _takes_bare_numbers(self) -> bool:
-        return all(c.kind == "number" and not c.spelling.needs_unit for c in self._used)
+    def _bare_numbers(self) -> list[Measured]:
+        """The used columns if all are numbers that need no unit, and otherwise none."""
+        bare = [c for c in self._used if isinstance(c, Measured) and not c.spelling.needs_unit]
+        return bare if [c.kind for c in bare] == ["number"] * len(self._used) else []
 
     @cached_property
     def _outputs(self) -> list[tuple[str, int]]:
         numbers: list[tuple[str, int]] = []
         labels: list[tuple[str, int]] = []
         for source, column in enumerate(self.columns):
-            if isinstance(column, Measured | Text):
+            if not isinstance(column, Ignored):
                 numbers += [(name, source) for name in column.names]
-                labels += [(column.name, source)] if _has_levels(column) else []
-            elif isinstance(column, Category):
-                numbers += [(f"{column.name} (rank)", source)] * bool(column.ranks)
-                suffixes = [f"={level}" for level in column.levels] if self.one_hot else [""]
-                labels += [(column.name + suffix, source) for suffix in suffixes]
+            if isinstance(column, Category) and self.one_hot:
+                labels += [(f"{column.name}={level}", source) for level in column.levels]
+            elif _has_levels(column):
+                labels.append((column.name, source))
         return numbers + labels
 
     @cached_property
     def _fills(self) -> Matrix:
         """The encoding of a row of gaps."""
-        return self._encode([_gaps(column, 1) for column in self._used], 1)
+        return self._encode([column.filler for column in self._used], 1)
 
-    def _encode(self, values: list[Values], n_rows: int, keep_new_gaps: bool = False) -> Matrix:
+    def _encode(self, values: list[Values], n_rows: int) -> Matrix:
         matrix = np.empty((n_rows, len(self._outputs)))
         step = max(512, _CACHED_VALUES // max(matrix.shape[1], 1))
 
         # Columns are written into a C-ordered matrix, so a block must stay in the cache meanwhile.
         def fill(start: int) -> None:
             rows = slice(start, start + step)
-            outputs = self._encode_block([part[rows] for part in values], keep_new_gaps)
+            outputs = self._encode_block([part[rows] for part in values])
             for index, output in enumerate(outputs):
                 matrix[rows, index] = output
 
         _map(fill, range(0, n_rows, step), n_rows)
         return matrix
 
-    def _encode_block(self, values: list[Values], keep_new_gaps: bool) -> list[Values]:
+    def _encode_block(self, values: list[Values]) -> list[Values]:
         numbers: list[Values] = []
         labels: list[Values] = []
         for column, part in zip(self._used, values, strict=True):
-            if isinstance(column, Measured):
-                numbers += column.encode(part, keep_new_gaps)
-            elif isinstance(column, Text):
-                numbers += column.encode(part, keep_new_gaps)
-                labels += [part[:, -1]] if _has_levels(column) else []
-            else:
-                numbers += [column.rank(part)] if column.ranks else []
-                levels = range(len(column.levels))
-                labels += [part == level for level in levels] if self.one_hot else [part]
+            numbers += column.encode(part)
+            if isinstance(column, Category) and self.one_hot:
+                labels += [part == level for level in range(len(column.levels))]
+            elif _has_levels(column):
+                labels.append(part[:, -1] if isinstance(column, Text) else part)
         return numbers + labels
 
 
@@ -254,14 +245,15 @@ def _has_levels(column: Column) -> bool:
     return isinstance(column, Category | Text) and len(column.levels) > 0
 
 
-def _values(column: Column, cells: Cells) -> Values:
-    if isinstance(cells, Measures):
-        return cells.values
-    assert isinstance(column, Category | Text)
-    return column.codes(cells) if isinstance(column, Category) else column.values(cells)
+def _values(column: Used, cells: Cells) -> Values:
+    if isinstance(column, Measured):
+        assert isinstance(cells, Measures)
+        return column.values(cells.values)
+    assert isinstance(cells, Labels)
+    return column.values(cells)
 
 
-def _read_as(column: Measured | Category | Text, series: Series) -> Values:
+def _read_as(column: Used, series: Series) -> Values:
     if isinstance(column, Text):
         return column.values(labels_of(column.name, series))
     cells = read_cells(column.name, series, column.spelling)
@@ -269,7 +261,7 @@ def _read_as(column: Measured | Category | Text, series: Series) -> Values:
         return _values(column, cells)
     if isinstance(column, Category) and not cells.empty:
         # Levels that look like numbers, truth values or dates may come as those.
-        codes = column.codes(Labels(column.name, series))
+        codes = column.values(Labels(column.name, series))
         if (codes != UNSEEN).any() or any(level[:1].isdigit() for level in column.levels):
             return codes
     if not cells.empty:
@@ -277,10 +269,4 @@ def _read_as(column: Measured | Category | Text, series: Series) -> Values:
             f"column {column.name!r} held {column.kind} values when the model was fitted, "
             f"but now holds {cells.kind} values"
         )
-    return _gaps(column, len(series))  # Such a column has whatever type its library guessed.
-
-
-def _gaps(column: Measured | Category | Text, n_rows: int) -> Values:
-    if isinstance(column, Text):
-        return column.gaps(n_rows)
-    return np.full(n_rows, column.code("") if isinstance(column, Category) else np.nan)
+    return column.gaps(len(series))  # Such a column has whatever type its library guessed.

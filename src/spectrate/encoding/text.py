@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.encoding.cells import Labels
+from spectrate.encoding.labels import Labels
 from spectrate.errors import InputError
 from spectrate.spelling import Spelling
 
@@ -123,6 +123,10 @@ class Text:
         parts = [*scores, "length", *(["missing"] if self.flags_gaps else [])]
         return [f"{self.name} ({part})" for part in parts]
 
+    @property
+    def filler(self) -> Matrix:
+        return self.gaps(1) if self.flags_gaps else np.nan_to_num(self.gaps(1), nan=self.lengths[1])
+
     def values(self, cells: Labels) -> Matrix:
         """Each row's scores, its length or NaN, and its level. New texts share one more level."""
         texts = Texts.of(cells)
@@ -136,14 +140,12 @@ class Text:
         level = np.searchsorted(self.levels, 0)
         return np.tile([*np.zeros(self.n_scores), np.nan, level], (n_rows, 1))
 
-    def encode(self, values: Matrix, keep_new_gaps: bool) -> list[Vector]:
-        """The outputs that are numbers."""
+    def encode(self, values: Matrix) -> list[Vector]:
         *scores, lengths, _ = values.T
         gaps = np.isnan(lengths)
-        if keep_new_gaps and not self.flags_gaps:
+        if not self.flags_gaps:
             return [np.where(gaps, np.nan, output) for output in (*scores, lengths)]
-        outputs = [*scores, np.where(gaps, self.lengths[1], lengths)]
-        return [*outputs, gaps.astype(np.float64)] if self.flags_gaps else outputs
+        return [*scores, np.where(gaps, self.lengths[1], lengths), gaps.astype(np.float64)]
 
 
 def _places(rising: Indices, keys: Indices) -> Indices:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrate.arrays import spread
-from spectrate.encoding.cells import Labels
+from spectrate.encoding.labels import Labels
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between their words.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"

@@ -9,7 +9,8 @@ import scipy.sparse
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.encoding import Encoding
-from spectrate.encoding.cells import Cells, Labels, read_cells
+from spectrate.encoding.cells import Cells, read_cells
+from spectrate.encoding.labels import Labels
 from spectrate.errors import InputError
 from spectrate.fitting.groups import group_numbers
 from spectrate.fitting.settings import Settings
@@ -17,6 +18,7 @@ from spectrate.rows.blocks import Rows
 from spectrate.rows.features import is_frame, numeric, with_gaps_as_nan
 from spectrate.rows.sample import Sample
 from spectrate.solvers.memory import format_size
+from spectrate.spelling import counted
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def finite_floats(name: str, values: Any) -> Matrix:
         raise InputError(f"{name} must hold numbers, with no text or gaps ({error})") from None
     for is_bad, kind in ((np.isnan, "missing (NaN)"), (np.isinf, "infinite")):
         if count := is_bad(numbers).sum():
-            raise InputError(f"{name} has {count:,} {kind} value{'s' * int(count > 1)}")
+            raise InputError(f"{name} has {counted(count, f'{kind} value')}")
     return np.asarray(numbers)
 
 

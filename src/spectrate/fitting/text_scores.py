@@ -11,30 +11,25 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-import scipy.sparse.linalg
 
-from spectrate.arrays import Indices, Mask, Matrix, Vector, spread
+from spectrate.arrays import Indices, Mask, Matrix, spread
 from spectrate.encoding import Encoding, terms
-from spectrate.encoding.cells import columns_of, labels_of
+from spectrate.encoding.cells import labels_of
+from spectrate.encoding.frames import columns_of
 from spectrate.encoding.terms import Sparse
 from spectrate.encoding.text import Scorer, Text, Texts
 from spectrate.errors import InputError
 from spectrate.fitting.loss_choice import loss_names
 from spectrate.fitting.settings import Settings
+from spectrate.fitting.sparse_ridge import SparseRidge
 from spectrate.losses import LOSSES
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
-from spectrate.threads import threaded_map
 
 
 @dataclass(frozen=True)
 class Stacking:
     folds: int = 5  # With many more, a score would betray its row by what it lacks.
-    alphas: tuple[float, ...] = (4, 1, 1 / 4)  # For rows of length 1, tried in turn
-    least_gain: float = 0.005  # until the error falls by less than this,
-    judged_rows: int = 1000  # on as many folds as it takes to have these rows.
-    tolerance: float = 0.01  # Of a solve's residual. The kernel calibrates the scores anyway.
-    most_steps: int = 80  # A large table needs more, for a gain under 1%.
     most_scores: int = 32  # More targets or classes are reduced to their principal components.
     most_terms: int = 2**19  # Rarer ones add little but size to the file,
     most_weights: int = 2**21  # as do more weights than this.
@@ -117,8 +112,8 @@ def _scorers(
     folds = units % STACKING.folds
 
     design = scipy.sparse.hstack([words[owners], _broken_lines(rows.X, n_labels)], format="csr")
-    ridge = _Ridge(design, Y, rows.weights * len(known) / rows.weights.sum())
-    weights = ridge.cross_fitted(folds[owners], is_earlier)[:, : len(buckets)]
+    ridge = SparseRidge(design, Y, rows.weights * len(known) / rows.weights.sum())
+    weights = ridge.cross_fitted(folds[owners], STACKING.folds, is_earlier)[:, : len(buckets)]
     scores = np.array([words @ each for each in weights])
     intercepts = -scores.mean(axis=1)
     known_scores = scores[folds, np.arange(len(known))] + intercepts[folds]
@@ -174,7 +169,7 @@ def _targets(rows: Sample) -> Matrix:
     high = np.quantile(rows.Y, 1 - STACKING.tail, axis=0, method="lower")
     reach = np.where(high > low, high - low, np.inf)
     Y = rows.Y.clip(low - reach, high + reach)
-    Y = (Y - rows.mean(Y)) * (np.ptp(Y, axis=0) > 0)
+    Y = np.where(np.ptp(Y, axis=0) > 0, Y - rows.mean(Y), 0)
     if Y.shape[1] > STACKING.most_scores:
         Y = Y @ np.linalg.eigh(Y.T @ Y)[1][:, -STACKING.most_scores :]
     deviations = np.sqrt(rows.mean(Y**2))
@@ -194,49 +189,3 @@ def _broken_lines(X: Matrix, n_labels: int) -> Sparse:
         columns = np.concatenate([below, below + 1]).astype(np.int32)
         parts.append(scipy.sparse.csr_array((heights, (rows, columns))))
     return scipy.sparse.hstack(parts, format="csr")
-
-
-@dataclass(frozen=True)
-class _Ridge:
-    design: Sparse
-    Y: Matrix
-    weights: Vector
-
-    def cross_fitted(self, folds: Indices, may_teach: Mask) -> Matrix:
-        """Coefficients without each fold and then with every row, at the α that suits the folds."""
-        teachers = [may_teach & (folds != fold) for fold in range(STACKING.folds)]
-        sizes = np.bincount(folds[may_teach], minlength=STACKING.folds)
-        n_trials = min(int(np.sum(sizes.cumsum() < STACKING.judged_rows)) + 1, STACKING.folds)
-        least, chosen, best = np.inf, 0.0, []
-        for alpha in STACKING.alphas:
-            fits = list(threaded_map(partial(self.solve, alpha), teachers[:n_trials]))
-            error = self._unexplained(fits, folds, may_teach & (folds < n_trials))
-            if error >= (1 - STACKING.least_gain) * least:
-                break
-            least, chosen, best = error, alpha, fits
-        rest = [*teachers[n_trials:], self.weights > 0]
-        return np.array([*best, *threaded_map(partial(self.solve, chosen), rest)])
-
-    def _unexplained(self, fits: list[Matrix], folds: Indices, rows: Mask) -> float:
-        """The error at the predictions' best scale, since the kernel will rescale them."""
-        design, Y, weights = self.design[rows], self.Y[rows], self.weights[rows]
-        predicted = np.array([design @ fit for fit in fits])[folds[rows], np.arange(len(Y))]
-        agreement, size = np.maximum(weights @ (predicted * Y), 0), weights @ predicted**2
-        return float(np.sum(weights @ Y**2 - agreement**2 / np.where(size > 0, size, 1)))
-
-    def solve(self, alpha: float, rows: Mask) -> Matrix:
-        """By conjugate gradients on the dual system, for all the targets at once."""
-        roots = np.sqrt(self.weights[rows]).astype(np.float32)[:, None]
-        design, right = self.design[rows], roots * self.Y[rows].astype(np.float32)
-
-        def coefficients(dual: Vector) -> Matrix:
-            return np.asarray(design.T @ (roots * dual.reshape(right.shape)))
-
-        def product(dual: Vector) -> Vector:
-            return np.asarray((roots * (design @ coefficients(dual))).ravel() + alpha * dual)
-
-        system = scipy.sparse.linalg.LinearOperator((right.size,) * 2, product, dtype=np.float32)
-        dual, _ = scipy.sparse.linalg.cg(
-            system, right.ravel(), rtol=STACKING.tolerance, maxiter=STACKING.most_steps
-        )
-        return coefficients(dual)

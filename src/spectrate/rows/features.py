@@ -26,7 +26,7 @@ def encoded(X: Any, encoding: Encoding | None, n_features: int, owner: str) -> A
     """New rows as a dense or sparse matrix. A gap of a kind not met in training is NaN."""
     X = X.collect() if nw.dependencies.is_polars_lazyframe(X) else X
     if encoding is not None and is_frame(X):
-        return encoding.transform(X, keep_new_gaps=True)
+        return encoding.with_new_gaps(X)
     features = numeric(X, allow_gaps=encoding is not None)
     if features.shape[1] != n_features:
         raise InputError(
@@ -37,7 +37,7 @@ def encoded(X: Any, encoding: Encoding | None, n_features: int, owner: str) -> A
         return features
     dense = features.toarray() if scipy.sparse.issparse(features) else features
     frame = nw.from_numpy(dense, schema=list(encoding.inputs), backend="polars")
-    return encoding.transform(frame.to_native(), keep_new_gaps=True)
+    return encoding.with_new_gaps(frame.to_native())
 
 
 def numeric(X: Any, allow_gaps: bool = False) -> Any:

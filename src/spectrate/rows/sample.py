@@ -56,5 +56,10 @@ class Sample:
         return self.weights @ values / self.weights.sum()
 
     @property
+    def observations(self) -> Vector:
+        """How many separate observations each row stands for."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    @property
     def is_held(self) -> Mask:
         return np.zeros(len(self), bool) if self.held is None else self.held
