@@ -1,7 +1,4 @@
-"""The rivals on mixed tables, each with the preprocessing that its own manual recommends.
-
-Each function fits a frame and returns the function that predicts one.
-"""
+"""xRFM, with the preprocessing that its manual recommends."""
 
 import contextlib
 import io
@@ -10,10 +7,9 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 
 def _plain(X: pl.DataFrame) -> pl.DataFrame:
@@ -22,23 +18,6 @@ def _plain(X: pl.DataFrame) -> pl.DataFrame:
 
 def _columns(X: pl.DataFrame) -> tuple[list[str], list[str]]:
     return X.select(cs.string()).columns, X.select(~cs.string()).columns
-
-
-def boosting(X, y):
-    text, numbers = _columns(X)
-    codes = OrdinalEncoder(
-        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=255
-    )
-    trees = HistGradientBoostingRegressor(
-        max_iter=500,
-        learning_rate=0.05,
-        early_stopping=True,
-        categorical_features=list(range(len(text))) or None,
-        random_state=0,
-    )
-    encode = make_column_transformer((codes, text), ("passthrough", numbers))
-    model = make_pipeline(encode, trees).fit(_plain(X), y)
-    return lambda rows: model.predict(_plain(rows))
 
 
 def standardiser(X):
@@ -52,6 +31,7 @@ def standardiser(X):
 
 
 def xrfm(X, y):
+    """Fit a frame, and return the function that predicts one."""
     from xrfm import xRFM
 
     encode = standardiser(X)

@@ -15,15 +15,22 @@ class Source:
     leaks: tuple[str, ...] = ()
 
 
-NUMERIC = ("kin40k", "protein", "elevators", "pol", "pumadyn32nm", "keggdirected")
+NUMERIC = (
+    "kin40k",
+    "protein",
+    "elevators",
+    "pol",
+    "keggdirected",
+    "keggundirected",
+    "tamielectric",
+)
 SOURCES = {
-    **{name: Source(f"{name}.parquet") for name in (*NUMERIC, "keggundirected", "tamielectric")},
+    **{name: Source(f"{name}.parquet") for name in NUMERIC},
     "qm7": Source("qm7_coulomb.parquet", "atomization_energy"),
     "fashion": Source("fashion_mnist_20k.parquet", "label"),
     "california": Source("california_housing.csv", "median_house_value"),
     "diamonds": Source("diamonds.csv.gz", "price", log=True),
     "flights": Source("nycflights13.parquet", "arr_delay", leaks=("arr_time", "air_time")),
-    "ames": Source("ames.csv.gz", "Sale_Price", log=True),
     "wages": Source("wages_1988.csv.gz", "wage", log=True),
     "texas": Source("texas_housing.csv.gz", "sales", log=True, leaks=("volume",)),
 }
