@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test extras lint wheel benchmark-gpu
+.PHONY: demo test extras lint manual wheel benchmark-gpu
 
 demo: $(VENV)/installed
 	$(BIN)/spectrate demo
@@ -20,6 +20,10 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The README's picture, and the output that it and the worked examples show.
+manual: $(VENV)/installed
+	$(BIN)/python docs/refresh.py
 
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel
