@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import spectrate as sr
 from spectrate.cli import digits, main
+from spectrate.reading import scratch
 
 HOSTILE = "<script>$x^$ & \u202eb"
 
@@ -160,7 +161,7 @@ def test_a_workbook_refuses_what_it_cannot_hold(run, monkeypatch):
     new = houses(6, 1)
     long = new.with_columns(note=pl.lit("x" * 40_000))
     assert "32,767 characters" in run("predict", "price", long, "-o", "out.xlsx", status=2).err
-    monkeypatch.setattr("spectrate.reading.writing._SHEET", (5, 100))
+    monkeypatch.setattr("spectrate.writing.table._SHEET", (5, 100))
     assert "holds 5 rows, not 6" in run("predict", "price", new, "-o", "out.xlsx", status=2).err
     assert [path.name for path in Path().iterdir()] == ["new.csv"]
 
@@ -222,6 +223,42 @@ def test_targets_may_be_missing_respelt_or_renamed(run):
     assert "On 2 rows of 'done'" in result.out
     assert "no class 'maybe'" in result.err
     assert "On 1 row of 'price'" in run("score", "price", new[:1]).out
+
+
+def patients(n_patients, n_visits, seed):
+    """Each has an age and an offset of their own, which all their visits share."""
+    rng = np.random.default_rng(seed)
+    who = np.repeat(np.arange(n_patients), n_visits)
+    (age, offset), dose = rng.normal(size=(2, n_patients))[:, who], rng.normal(size=len(who))
+    y = np.sin(dose) + offset + rng.normal(0, 0.3, len(who))
+    return pl.DataFrame({"age": age, "dose": dose, "who": who, "y": y})
+
+
+@pytest.mark.parametrize(("n_visits", "options"), [(10, []), (50, ["--group", "who"])])
+def test_a_few_new_groups_raise_no_false_alarm(models, run, n_visits, options):
+    train = patients(60, 10, 0)
+    model = sr.AutoKernelRidge("rbf", 3).fit(train["age", "dose"], train["y"], groups=train["who"])
+    model.save(models / "grouped")
+
+    def alarms(new):
+        found = json.loads(run("score", "grouped", new, "--json", *options).out)
+        [y] = found["targets"]
+        return y["verdict"] != "as promised", y["covers_too_few"], bool(found["drifted"])
+
+    assert np.sum([alarms(patients(8, n_visits, seed)) for seed in range(1, 11)]) <= 2
+    changed = patients(40, n_visits, 1).with_columns(pl.col("age") + 2, pl.col("y") + 2)
+    assert all(alarms(changed))
+
+
+def test_many_answers_wait_on_disk(run, monkeypatch):
+    new, words = houses(50, 1), ["-o", "-", "--explain", "--interval", "0.8"]
+    expected = run("predict", "calls", new, *words).out
+    monkeypatch.setattr("spectrate.cli.new_rows._BATCH_CELLS", 100)
+    monkeypatch.setattr(scratch, "LARGEST_IN_MEMORY", 8 * 50 * 7 - 1)  # The file itself is smaller.
+    folder = scratch.scratch_file().parent
+    before = set(folder.iterdir())
+    assert run("predict", "calls", new, *words).out == expected
+    assert len(set(folder.iterdir()) - before) == 3
 
 
 def test_a_model_from_python_is_scored_by_its_targets_names(models, run):

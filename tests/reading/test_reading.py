@@ -14,8 +14,8 @@ from polars.testing import assert_frame_equal
 
 from spectrate import InputError
 from spectrate.reading import ReadOptions, open_table, options, read_table, scratch
-from spectrate.reading.writing import write_table
 from spectrate.spelling import Spelling
+from spectrate.writing.table import write_table
 
 _rng = np.random.default_rng(0)
 CLEAN = pl.DataFrame(
@@ -470,7 +470,7 @@ def test_a_rare_mark_is_read_as_stated(tmp_path, rare, value):
 def test_copied_cells_become_numbers_only_if_nothing_is_lost(tmp_path, cells, decimal, expected):
     (tmp_path / "t").write_text("x,copied\n" + "".join(f"1,{cell}\n" for cell in cells))
     table = open_table(tmp_path / "t", ReadOptions(decimal=decimal))
-    added, parsed = pl.DataFrame({"new": cells}), table.typed({"x": Spelling()})
+    added, parsed = pl.LazyFrame({"new": cells}), table.typed({"x": Spelling()})
     write_table(str(tmp_path / "t.pq"), table, leave_out=(), parsed=parsed, added=added)
     assert pl.read_parquet(tmp_path / "t.pq")["copied"].to_list() == (expected or cells)
 
@@ -479,7 +479,7 @@ def test_text_guarded_against_spreadsheets_reads_back(tmp_path):
     rows = "".join(f"{k - 9} °C,{['+ve', '-ve', chr(39) + 'tis'][k % 3]}\n" for k in range(20))
     (tmp_path / "t").write_text(f"heat,=sign\n{rows}", encoding="utf-8")
     table, copy = open_table(tmp_path / "t"), tmp_path / "copy.csv"
-    added = pl.DataFrame({"new": range(20)})
+    added = pl.LazyFrame({"new": range(20)})
     write_table(str(copy), table, leave_out=(), parsed=pl.LazyFrame(), added=added)
     assert "'-9 °C,'+ve" in copy.read_text(encoding="utf-8")
     again, first = (read_table(path).collect() for path in (copy, tmp_path / "t"))

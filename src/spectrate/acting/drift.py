@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from spectrate.acting.columns import Column
+from spectrate.acting.grouping import Grouping, likeness, partners
 from spectrate.arrays import Matrix, Vector
 from spectrate.model.record import Model
 from spectrate.spelling import quoted
@@ -31,16 +32,18 @@ class ColumnDrift:
     description: str
 
 
-def drifts(model: Model, rows: Matrix) -> list[ColumnDrift]:
+def drifts(model: Model, rows: Matrix, grouping: Grouping) -> list[ColumnDrift]:
     """For each column that has drifted in a random sample of encoded rows, its largest change."""
+    n_trained = model.ranges.n_rows if model.ranges else len(model.probe)
     # The probe repeats a row that was seen often, but holds no more than training did.
-    n_trained = min(len(model.probe), model.ranges.n_rows if model.ranges else np.inf)
-    size = 1 / (1 / n_trained + 1 / len(rows))
-    tests = [
-        _changes(column, model.probe[:, column.places], rows[:, column.places], size)
-        for column in Column.each(model.kernel)
-        if len(column.places)
-    ]
+    sizes = np.array([min(len(model.probe), n_trained), len(rows)])
+    # A sample has only its share of each row's partners.
+    shares = np.minimum(sizes / [n_trained, grouping.n_rows], 1)
+    n_partners = shares * [partners(grouping.left_out), grouping.new_partners]
+    tests = []
+    for column in (each for each in Column.each(model.kernel) if len(each.places)):
+        size = 1 / np.sum((1 + n_partners * _likeness(model, column)) / sizes)
+        tests.append(_changes(column, model.probe[:, column.places], rows[:, column.places], size))
     bar = SIGNIFICANCE.chance / sum(map(len, tests))
     found = (
         [d for d in each if d.share >= SIGNIFICANCE.least_share and d.chance < bar]
@@ -48,6 +51,15 @@ def drifts(model: Model, rows: Matrix) -> list[ColumnDrift]:
     )
     largest = [max(each, key=lambda drift: drift.share) for each in found if each]
     return sorted(largest, key=lambda drift: -drift.share)
+
+
+def _likeness(model: Model, column: Column) -> float:
+    """How alike the rows of a group are in their rank by this column."""
+    if (held := model.validation) is None or held.groups is None:
+        return 0.0
+    parts = held.features[:, column.places]
+    numbers = column.numbers(parts) if column.has_values else parts[:, 0]
+    return likeness(np.sort(numbers).searchsorted(numbers).astype(float), held.groups)
 
 
 def _changes(column: Column, old: Matrix, new: Matrix, size: float) -> list[ColumnDrift]:
@@ -87,9 +99,8 @@ def _change_of_levels(column: Column, old: Matrix, new: Matrix, size: float) -> 
     moved = np.abs(shares[1] - shares[0]).argmax()
     [level] = column.texts(both[firsts[[moved]]])
     words = f"{quoted(level)} in {shares[1, moved]:.0%} of rows, against {shares[0, moved]:.0%}"
-    return ColumnDrift(
-        column, *_compare_shares(shares, len(old), len(new), size), f"{words} in training"
-    )
+    share, chance = _compare_shares(shares, len(old), len(new), size)
+    return ColumnDrift(column, share, chance, f"{words} in training")
 
 
 def _compare_shares(shares: Matrix, n_old: int, n_new: int, size: float) -> tuple[float, float]:
@@ -108,7 +119,6 @@ def _compare_shares(shares: Matrix, n_old: int, n_new: int, size: float) -> tupl
 def _spread(column: Column, parts: Matrix) -> str:
     """The median, and the middle four fifths."""
     order = np.argsort(column.numbers(parts))
-    low, middle, high = column.texts(
-        parts[order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)]]
-    )
+    places = (np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)
+    low, middle, high = column.texts(parts[order[places]])
     return f"typically {middle} ({low} to {high})"

@@ -19,6 +19,9 @@ class Mean(NamedTuple):
     value: float
     error: float  # The standard error.
 
+    def widened(self, design_effect: float) -> "Mean":
+        return Mean(float(self.value), float(self.error * design_effect**0.5))
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -55,18 +58,21 @@ class Outcomes:
             return np.asarray(np.log(self.predicted / self.actual))
         return np.asarray(self.predicted - self.actual)
 
+    def of_actual(self, by_class: Matrix) -> Vector:
+        """Each row's entry for its own class, which is 0 if the model does not know that."""
+        return np.where(self.actual >= 0, by_class[np.arange(len(by_class)), self.actual], 0)
+
     def losses(self) -> dict[str, Vector]:
         """Each row's, by name. The first is the one that the fit minimised."""
         if self.kind == "classes":
-            chances = self.predicted[np.arange(len(self.actual)), self.actual] * (self.actual >= 0)
+            chances = self.of_actual(self.predicted)
             is_wrong = self.predicted.argmax(axis=1) != self.actual
             surprises = -np.log(np.maximum(chances, _LEAST_PROBABILITY))
             return {"log_loss": surprises, "error": is_wrong.astype(float)}
         misses = {"mse": self.misses**2, "mae": np.abs(self.misses)}
         if self.kind == "count":
-            return {
-                "deviance": POISSON.deviance(self.actual, POISSON.link(self.predicted))
-            } | misses
+            deviances = POISSON.deviance(self.actual, POISSON.link(self.predicted))
+            return {"deviance": deviances, **misses}
         return misses
 
     def mean(self, values: Vector) -> Mean:

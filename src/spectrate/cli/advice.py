@@ -16,10 +16,6 @@ def tell(*lines: str) -> None:
         print(line, file=sys.stderr)
 
 
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def tell_columns(targets: Sequence[str], encoding: Encoding, left_out: Sequence[str]) -> None:
     by_kind = {"target": list(targets)}
     for name, kind in encoding.kinds.items():

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from spectrate.cli.hardware import add_hardware_arguments, with_uploaded
-from spectrate.cli.tables import TrainingTable, add_table_arguments
+from spectrate.cli.options import add_table_arguments
+from spectrate.cli.tables import TrainingTable
 from spectrate.errors import InputError
 from spectrate.estimators.classifier import AutoKernelRidgeClassifier
 from spectrate.estimators.regressor import AutoKernelRidge

@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 
 from spectrate.acting.outcomes import kind_of
 from spectrate.arrays import Indices, Vector
-from spectrate.cli.advice import count_of, tell
-from spectrate.cli.new_rows import NewRows, read_new_rows
-from spectrate.cli.tables import check_measure
-from spectrate.cli.targets import (
+from spectrate.cli.advice import tell
+from spectrate.cli.kept_rows import (
     KeptRows,
-    as_rates,
     check_counts,
+    check_measure,
     check_positive,
-    with_labels,
-    with_numbers,
+    check_roles,
 )
+from spectrate.cli.new_rows import NewRows, read_new_rows
+from spectrate.cli.targets import as_rates, with_labels, with_numbers
 from spectrate.encoding.columns import UNSEEN, Category
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted, Headings
+from spectrate.fitting.groups import group_numbers
 from spectrate.reading import Table
 from spectrate.reading.names import column, find_name
-from spectrate.spelling import Spelling, listed, quoted
+from spectrate.spelling import Spelling, counted, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Labelled:
     positions: Indices
     actual: NDArray[Any]
     weights: Vector
+    groups: Indices | None
 
     @classmethod
     def read(cls, arguments: argparse.Namespace, fitted: Fitted) -> Self:
@@ -67,7 +68,8 @@ class Labelled:
             raise InputError("every row has a weight of 0")
         values = kept.rows.select(map(column, known.targets)).collect()
         actual = _positions(values.to_series(), fitted) if fitted.classes else values.to_numpy()
-        return cls(rows, known.targets, kept.positions, actual, weights)
+        groups = _groups(table, arguments.group)[kept.positions] if arguments.group else None
+        return cls(rows, known.targets, kept.positions, actual, weights, groups)
 
 
 def _names(headings: Headings) -> list[str]:
@@ -81,7 +83,7 @@ def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) ->
     if not targets:
         raise InputError("the model does not know its target's name: give it with --target")
     if len(targets) != needed:
-        raise InputError(f"the model has {count_of(needed, 'target')}: give a --target for each")
+        raise InputError(f"the model has {counted(needed, 'target')}: give a --target for each")
 
     def find(role: str, name: str, is_stated: bool) -> str:
         try:
@@ -90,7 +92,7 @@ def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) ->
                 raise InputError(f"there is no column {quoted(name)}.")
             return find_name(name, table.names)
         except InputError as error:
-            way_out = f" If it has another name, give --{role}." * (not is_stated)
+            way_out = "" if is_stated else f" If it has another name, give --{role}."
             raise InputError(f"the file lacks the {role}: {error}{way_out}") from None
 
     others: dict[str, Any] = {}
@@ -100,9 +102,13 @@ def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) ->
         others[role] = find(role, name, stated is not None) if name else None
     found = tuple(find("target", name, bool(arguments.target)) for name in targets)
     headings = replace(known, targets=found, **others)
-    if twice := [name for name in _names(headings) if _names(headings).count(name) > 1]:
-        raise InputError(f"column {quoted(twice[0])} is named for two roles")
+    check_roles(_names(headings))
     return headings
+
+
+def _groups(table: Table, wanted: str) -> Indices:
+    labels = table.typed({find_name(wanted, table.names): Spelling("category")})
+    return group_numbers(labels.collect().to_series())
 
 
 def _check_range(kept: KeptRows, fitted: Fitted, names: tuple[str, ...]) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from spectrate.arrays import Matrix
 from spectrate.cli.advice import tell
-from spectrate.cli.tables import add_file_arguments, open_file
+from spectrate.cli.options import add_file_arguments, open_file
 from spectrate.encoding import Encoding
 from spectrate.encoding.codes import is_unmistakable, missing_codes
 from spectrate.errors import InputError
@@ -42,8 +42,9 @@ class NewRows:
     def count(self) -> int:
         return int(self.features.select(pl.len()).collect().item())
 
-    def batches(self, title: str) -> Iterator[pl.DataFrame]:
-        size = max(1, _BATCH_CELLS // len(self.features.collect_schema()))
+    def batches(self, title: str, n_answers: int = 1) -> Iterator[pl.DataFrame]:
+        """Of bounded size, even with so many answers for each row."""
+        size = max(1, _BATCH_CELLS // max(len(self.features.collect_schema()), n_answers))
         starts = progress(range(0, self.count, size), title)
         return (self.features.slice(start, size).collect() for start in starts)
 

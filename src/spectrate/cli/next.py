@@ -7,15 +7,15 @@ import polars as pl
 
 from spectrate.acting.selection import next_rows
 from spectrate.backends import backend_for
-from spectrate.cli.advice import count_of
 from spectrate.cli.hardware import add_hardware_arguments
 from spectrate.cli.new_rows import add_model_and_file, read_new_rows
 from spectrate.cli.outputs import add_table_output, check_table_output
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted
 from spectrate.reading.damage import refusing_damage
-from spectrate.reading.writing import check_room, write_table
+from spectrate.spelling import counted
 from spectrate.storage.file import read_record
+from spectrate.writing.table import check_room, write_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     fitted, backend = read_record(arguments.model, Fitted), backend_for(arguments.device)
     pool = read_new_rows(arguments, fitted.calibrated(backend))
     positions = next_rows(pool.fitted, pool.encoded_batches("reading the pool"), count, backend)
-    added = pl.DataFrame({"pick": np.arange(1, count + 1), "pool_row": positions + 1})
+    added = pl.LazyFrame({"pick": np.arange(1, count + 1), "pool_row": positions + 1})
     write_table(
         output,
         pool.table,
@@ -45,4 +45,4 @@ def run(arguments: argparse.Namespace) -> None:
         positions=positions,
     )
     if output != "-":
-        print(f"Wrote {count_of(count, 'row')} of {pool.count:,} to {output}, best first.")
+        print(f"Wrote {counted(count, 'row')} of {pool.count:,} to {output}, best first.")

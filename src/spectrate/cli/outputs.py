@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from spectrate.errors import InputError
-from spectrate.reading.writing import check_output_name
+from spectrate.writing.table import check_output_name
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".xls", ".xlsx", ".parquet", ".pq", ".npz")
 # What stands near the start of each kind of file that spectrate writes, in every release.

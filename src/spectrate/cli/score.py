@@ -11,8 +11,9 @@ import numpy as np
 
 from spectrate.acting.checking import Checkup
 from spectrate.acting.drift import ColumnDrift, drifts
-from spectrate.acting.outcomes import Mean, Outcomes, kind_of, promised
-from spectrate.arrays import Matrix, spread
+from spectrate.acting.grouping import Grouping
+from spectrate.acting.outcomes import Mean, Outcomes, kind_of
+from spectrate.arrays import Mask, Matrix, spread
 from spectrate.backends import Backend, backend_for
 from spectrate.cli.advice import tell
 from spectrate.cli.hardware import add_hardware_arguments
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="COL", action="append", help="the outcome, if not named as in the fit")
     add("--exposure", metavar="COL", help="likewise, the time or size behind each count")
     add("--weight", metavar="COL", help="likewise, how much each row counts; '' for none")
+    add("--group", metavar="COL", help="a column that marks rows which err together")
     add("--interval", metavar="LEVEL", type=float, default=0.9, help="the level to check (0.9)")
     add("--json", action="store_true", help="print the result as JSON")
     add_hardware_arguments(parser, cluster=False)
@@ -53,7 +55,13 @@ def run(arguments: argparse.Namespace) -> None:
         sample.append(rows[is_sampled[start : (start := start + len(rows))]])
     checks = list(_checks(labelled, np.concatenate(answers)[labelled.positions], level))
     has_columns = fitted.kernel.kernel.has_features
-    found = drifts(fitted.models[0], np.vstack(sample)) if has_columns else []
+    grouping = Grouping.of(fitted.models[0], labelled.groups, n_rows)
+    if labelled.groups is None and grouping.new_partners >= 1:
+        tell(
+            f"note: rows are taken to come in groups of about {1 + grouping.new_partners:,.0f}, "
+            "like those of the fit. To use their own groups, give --group."
+        )
+    found = drifts(fitted.models[0], np.vstack(sample), grouping) if has_columns else []
     shares = fitted.importances(backend).shares.mean(axis=1) if found else np.empty(0)
     if arguments.json:
         drifting = [_drift_as_data(each, shares[each.column.position]) for each in found]
@@ -61,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
         data = {"rows": len(labelled.positions), "targets": targets, "drifted": drifting}
         print(json.dumps(data, indent=2))
     else:
-        passages = [*map(checked, checks), *[drifted(found, shares)] * has_columns]
+        passages = [*map(checked, checks), *([drifted(found, shares)] if has_columns else [])]
         print("\n\n".join(passage.text() for passage in passages))
 
 
@@ -83,19 +91,19 @@ def _checks(labelled: Labelled, answers: Matrix, level: float) -> Iterator[Check
     if answers.shape[1] == 1:
         tell(f"note: the fit left out too few rows, or none, to promise a coverage of {level:g}.")
     for target, (name, actual) in enumerate(zip(labelled.names, labelled.actual.T, strict=True)):
-        if fitted.classes is None:
-            predicted, *bounds = answers[..., target].T
-            slack = _ROUNDING * np.abs(actual).mean()
-            covered = (
-                (bounds[0] - slack <= actual) & (actual <= bounds[1] + slack) if bounds else None
-            )
-        else:
-            predicted, *sets = answers.swapaxes(0, 1)
-            covered = (
-                (sets[0][np.arange(len(actual)), actual] > 0) & (actual >= 0) if sets else None
-            )
+        own = answers if fitted.classes else answers[..., target]
+        predicted, *holders = own.swapaxes(0, 1)
         outcomes = Outcomes(kind_of(fitted, target), actual, predicted, labelled.weights)
-        yield Checkup.of(name, outcomes, promised(fitted, target), level, covered)
+        covered = _covered(outcomes, holders) if holders else None
+        yield Checkup.of(name, fitted, target, outcomes, labelled.groups, level, covered)
+
+
+def _covered(outcomes: Outcomes, holders: list[Matrix]) -> Mask:
+    """`holders` are the sets of classes, or else the lower and the upper bounds."""
+    if outcomes.kind == "classes":
+        return outcomes.of_actual(*holders) > 0
+    (low, high), slack = holders, _ROUNDING * np.abs(outcomes.actual).mean()
+    return np.asarray((low - slack <= outcomes.actual) & (outcomes.actual <= high + slack))
 
 
 def _as_data(check: Checkup) -> dict[str, Any]:

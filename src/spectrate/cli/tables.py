@@ -1,4 +1,4 @@
-"""The options and the reading that every command on a table shares."""
+"""A file's rows as a fit takes them: the features, the targets and the other roles."""
 
 import argparse
 from collections.abc import Sequence
@@ -10,25 +10,25 @@ import polars as pl
 import polars.selectors as cs
 
 from spectrate.arrays import Indices
-from spectrate.cli.advice import count_of, tell, tell_columns, tell_of_target
-from spectrate.cli.targets import (
+from spectrate.cli.advice import tell, tell_columns, tell_of_target
+from spectrate.cli.kept_rows import (
     KeptRows,
-    as_rates,
     check_counts,
+    check_measure,
     check_positive,
-    holds_labels,
-    with_classes,
-    with_numbers,
+    check_roles,
 )
+from spectrate.cli.options import open_file as open_file
+from spectrate.cli.options import stated_loss
+from spectrate.cli.targets import as_rates, holds_labels, with_classes, with_numbers
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
-from spectrate.losses import LOSSES
-from spectrate.reading import ReadOptions, Table, open_table
+from spectrate.reading import Table
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column, find_name
 from spectrate.reading.scratch import LARGEST_IN_MEMORY
-from spectrate.spelling import Spelling, quoted
+from spectrate.spelling import Spelling
 
 _SAMPLE_CELLS = 2_000_000
 
@@ -102,51 +102,10 @@ class TrainingTable:
         return [f"{self.file.unit} {number}" for number in self.row_numbers(rows)]
 
 
-def add_file_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") -> None:
-    parser.add_argument(
-        "file", metavar=metavar, help="delimited text, Excel, Parquet or .npz; - for standard input"
-    )
-    parser.add_argument(
-        "--drop", metavar="COL", action="append", default=[], help="a column to leave out"
-    )
-    add = parser.add_argument_group("for a file that is ambiguous").add_argument
-    add("--sheet", metavar="NAME", help="the worksheet, by name or by number from 1")
-    add("--header-row", metavar="N", type=_row_number, help="the row of names, from 1; 0 for none")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y")
-    add("--missing", metavar="CODE", action="append", default=[], help="a cell that means a gap")
-    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251 or shift_jis")
-
-
-def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    add, losses = parser.add_argument, [n for n, loss in LOSSES.items() if not loss.is_for_classes]
-    add("--target", metavar="COL", action="append", required=True, help="a column to predict")
-    add("--classify", action="store_true", help="the target's numbers stand for classes")
-    add("--loss", choices=["auto", *losses], default="auto", help="poisson for counts and amounts")
-    add("--exposure", metavar="COL", help="the time or size over which each count was made")
-    add("--log-target", action="store_true", help="fit the target's logarithm: errors are relative")
-    add("--group", metavar="COL", help="a column that marks rows to be held out together")
-    add("--time", metavar="COL", help="each row's date, if you will predict later rows")
-    add("--category", metavar="COL", action="append", default=[], help="read a column as labels")
-    add_file_arguments(parser)
-
-
-def open_file(arguments: argparse.Namespace) -> Table:
-    options = ReadOptions(
-        sheet=arguments.sheet,
-        header_row=arguments.header_row,
-        decimal=arguments.decimal,
-        date_format=arguments.date_format,
-        encoding=arguments.encoding,
-        missing=tuple(code.strip() for code in arguments.missing),
-    )
-    return open_table(arguments.file, options)
-
-
 @refusing_damage()
 def load_table(arguments: argparse.Namespace, weight: str | None = None) -> TrainingTable:
     """Read the table that the arguments describe, and tell the user what was read."""
-    loss, file = _loss_of(arguments), open_file(arguments)
+    loss, file = stated_loss(arguments), open_file(arguments)
     targets, dropped, labels = (
         [find_name(name, file.names) for name in names]
         for names in (arguments.target, arguments.drop, arguments.category)
@@ -156,8 +115,7 @@ def load_table(arguments: argparse.Namespace, weight: str | None = None) -> Trai
         for name in (arguments.group, arguments.time, weight, arguments.exposure)
     ]
     roles = [name for name in (*targets, *others) if name is not None]
-    if twice := [name for name in roles if roles.count(name) > 1]:
-        raise InputError(f"column {quoted(twice[0])} is named for two roles")
+    check_roles(roles)
     apart = (*dropped, *targets, group, weight, exposure)
     features = [name for name in file.features if name not in apart]
 
@@ -208,26 +166,6 @@ def sampled(rows: pl.LazyFrame, n_rows: int, most: int) -> pl.LazyFrame:
     return rows.with_row_index(ROW).filter(is_chosen).drop(ROW)
 
 
-def _row_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("must be a row's number from 1, or 0 for no header")
-    return int(text)
-
-
-def _loss_of(arguments: argparse.Namespace) -> str:
-    """The loss that the options ask for, unless they conflict."""
-    loss: str = "poisson" if arguments.exposure and arguments.loss == "auto" else arguments.loss
-    if arguments.classify and (loss != "auto" or arguments.log_target):
-        raise InputError("--classify cannot go with --loss, --exposure or --log-target")
-    if arguments.classify and len(arguments.target) > 1:
-        raise InputError("--classify takes one --target: fit a model for each")
-    if loss == "poisson" and arguments.log_target:
-        raise InputError(
-            "--log-target cannot go with the Poisson loss, which has its own logarithm"
-        )
-    return loss
-
-
 def _with_targets(
     kept: KeptRows, names: list[str], loss: str, arguments: argparse.Namespace
 ) -> tuple[KeptRows, bool]:
@@ -242,15 +180,3 @@ def _with_targets(
         if loss == "poisson":
             check_counts(kept, name)
     return kept, False
-
-
-def check_measure(kept: KeptRows, option: str, name: str) -> None:
-    dtype, is_time = kept.rows.collect_schema()[name], option == "--time"
-    if not (dtype.is_numeric() or (is_time and dtype.is_temporal())):
-        wanted = "dates or numbers" if is_time else "numbers"
-        raise InputError(f"{option} needs {wanted}, which {quoted(name)} does not hold")
-    values = column(name).to_physical().cast(pl.Float64).fill_nan(None)
-    faults = {"empty": values.is_null(), "infinite": values.is_infinite()}
-    for fault, marks in (faults if is_time else faults | {"negative": values < 0}).items():
-        if count := kept.count(marks):
-            raise InputError(f"{option} {quoted(name)} is {fault} in {count_of(count, 'row')}")

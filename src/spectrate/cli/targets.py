@@ -1,50 +1,17 @@
 """The target columns of a file: numbers to predict, counts over an exposure, or classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
 
-import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from spectrate.arrays import Indices, Mask
-from spectrate.cli.advice import count_of
+from spectrate.cli.kept_rows import KeptRows
 from spectrate.encoding.codes import missing_codes
 from spectrate.errors import InputError
 from spectrate.reading.names import column
-from spectrate.spelling import NO_LABEL, listed, quoted
+from spectrate.spelling import NO_LABEL, counted, listed, quoted
 
 _FEW_CLASSES = 20  # More must have two rows each on average, or they are no classes.
-
-
-@dataclass(frozen=True)
-class KeptRows:
-    """Some of a file's rows, each one's position among them all, and notes on the others."""
-
-    rows: pl.LazyFrame
-    positions: Indices
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def all_of(cls, rows: pl.LazyFrame) -> Self:
-        return cls(rows, np.arange(rows.select(pl.len()).collect().item()))
-
-    def values(self, name: str) -> pl.Series:
-        return self.rows.select(column(name)).collect().to_series()
-
-    def count(self, condition: pl.Expr) -> int:
-        return int(self.rows.select(condition.sum()).collect().item())
-
-    def with_column(self, values: pl.Expr, *notes: str) -> Self:
-        return replace(self, rows=self.rows.with_columns(values), notes=(*self.notes, *notes))
-
-    def without(self, is_skipped: pl.Expr, why: str) -> Self:
-        marks: Mask = self.rows.select(is_skipped).collect().to_series().to_numpy()
-        if not marks.any():
-            return self
-        notes = (*self.notes, f"Skipped {count_of(int(marks.sum()), 'row')} {why}.")
-        return type(self)(self.rows.filter(~is_skipped), self.positions[~marks], notes)
 
 
 def holds_labels(values: pl.Series) -> bool:
@@ -107,35 +74,18 @@ def with_numbers(
     return kept
 
 
-def check_positive(kept: KeptRows, name: str) -> None:
-    if count := kept.count(column(name) <= 0):
-        raise InputError(
-            f"--log-target needs a target above 0, and {quoted(name)} is not above 0 in "
-            + count_of(count, "row")
-        )
-
-
-def check_counts(kept: KeptRows, name: str) -> None:
-    if count := kept.count(column(name) < 0):
-        raise InputError(
-            f"a count or amount cannot be negative, and {quoted(name)} is in "
-            f"{count_of(count, 'row')}, down to {kept.values(name).to_numpy().min():g}. "
-            "If that marks a gap, give it with --missing"
-        )
-
-
 def as_rates(kept: KeptRows, names: Sequence[str], exposure: str, fewest: int = 2) -> KeptRows:
     """Each count for a unit of exposure. A row with neither says nothing."""
     is_unexposed = column(exposure) == 0
     for name in names:
         if count := kept.count(is_unexposed & (column(name) != 0)):
             raise InputError(
-                f"--exposure {quoted(exposure)} is 0 in {count_of(count, 'row')} where "
+                f"--exposure {quoted(exposure)} is 0 in {counted(count, 'row')} where "
                 f"{quoted(name)} is not"
             )
     if kept.count(~is_unexposed) < fewest:
         raise InputError(
-            f"--exposure {quoted(exposure)} must be above 0 in {count_of(fewest, 'row')} or more"
+            f"--exposure {quoted(exposure)} must be above 0 in {counted(fewest, 'row')} or more"
         )
     kept = kept.without(is_unexposed, "with no exposure")
     for name in names:
@@ -150,7 +100,7 @@ def _with_values(kept: KeptRows, names: Sequence[str], fewest: int) -> KeptRows:
     has_gap = pl.any_horizontal(column(name).is_null() for name in names)
     kept = kept.without(has_gap, "with no target" if len(names) == 1 else "with a target missing")
     if (n_rows := len(kept.positions)) < fewest:
-        raise InputError(f"only {count_of(n_rows, 'row')} with a value of {listed(names)}")
+        raise InputError(f"only {counted(n_rows, 'row')} with a value of {listed(names)}")
     return kept
 
 

@@ -9,7 +9,7 @@ from spectrate.acting.outcomes import Kind, Mean
 from spectrate.arrays import Vector
 from spectrate.report.blocks import Passage, Table
 from spectrate.report.labels import amount, percent, shown
-from spectrate.spelling import quoted
+from spectrate.spelling import counted, quoted
 
 LOSS_NAMES = {
     "mse": "RMSE",
@@ -21,8 +21,8 @@ LOSS_NAMES = {
 _NINETY = 1.645  # Standard errors, each way, for a 90% range.
 _MOST_DRIFTS = 20
 _VERDICTS = {
-    1: "the errors are larger than validation promised",
-    0: "the errors are as validation promised, as far as these rows can tell",
+    1: "the errors are larger than validation promised.",
+    0: "the errors are as validation promised, as far as these rows can tell.",
     -1: "the errors are smaller than validation promised. Were some of these rows trained on?",
 }
 
@@ -42,8 +42,8 @@ def loss_text(kind: Kind, name: str, value: float) -> str:
 
 def checked(check: Checkup) -> Passage:
     kind, n_rows = check.outcomes.kind, len(check.outcomes.actual)
-    verdict = _VERDICTS[check.verdict] if check.promised else "the fit promised no error"
-    opening = f"On {n_rows:,} row{'s' * (n_rows > 1)} of {quoted(check.name)}, {verdict}"
+    verdict = _VERDICTS[check.verdict] if check.promised else "the fit promised no error."
+    opening = f"On {counted(n_rows, 'row')} of {quoted(check.name)}, {verdict}"
     rows = [["", "promised", "found (90% range)"]]
     for name, found in check.found.items():
         promise = loss_text(kind, name, check.promised[name].value) if check.promised else ""
@@ -56,8 +56,9 @@ def checked(check: Checkup) -> Passage:
     if check.coverage is not None:
         texts = [percent(min(max(value, 0), 1)) for value in _with_range(check.coverage)]
         rows.append([f"held by the {holders}", percent(check.level), _ranged(texts, n_rows)])
-    warning = f" The {holders} hold too few of the outcomes." * check.covers_too_few
-    return Passage([opening + "." * (not opening.endswith("?")) + warning, Table(rows)])
+    if check.covers_too_few:
+        opening += f" The {holders} hold too few of the outcomes."
+    return Passage([opening, Table(rows)])
 
 
 def drifted(drifts: Sequence[ColumnDrift], shares: Vector) -> Passage:
@@ -70,7 +71,8 @@ def drifted(drifts: Sequence[ColumnDrift], shares: Vector) -> Passage:
         for each in drifts[:_MOST_DRIFTS]
     ]
     rest = len(drifts) - _MOST_DRIFTS
-    return Passage([Table(rows), *[f"And {rest:,} more, which --json lists."] * (rest > 0)])
+    more = [f"And {rest:,} more, which --json lists."] if rest > 0 else []
+    return Passage([Table(rows), *more])
 
 
 def _with_range(mean: Mean) -> list[float]:

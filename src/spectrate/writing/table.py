@@ -1,4 +1,4 @@
-"""Writing a table back out, with columns added."""
+"""A table as CSV, Parquet or a workbook, losing nothing that its cells said."""
 
 import sys
 from collections.abc import Collection
@@ -55,7 +55,7 @@ def write_table(
     *,
     leave_out: Collection[str],
     parsed: pl.LazyFrame,
-    added: pl.DataFrame,
+    added: pl.LazyFrame,
     positions: Indices | None = None,
 ) -> None:
     """Write the table's cells and the `added` columns. "-" is CSV on standard output.
@@ -65,24 +65,24 @@ def write_table(
     """
     suffix = Path(path).suffix.lower()
     names = [name for name in table.names if name not in leave_out]
+    new_names = added.collect_schema().names()
     spelt = values = table.cells.select(map(column, names))
     if suffix in (*_PARQUET, ".xlsx") and table.layout is not None:
-        values = _values(
-            table, names, _without_units(table, parsed) if suffix == ".xlsx" else parsed
-        )
+        parsed = _without_units(table, parsed) if suffix == ".xlsx" else parsed
+        values = _values(table, names, parsed)
 
     def finished(cells: pl.LazyFrame) -> pl.LazyFrame:
         cells = cells if positions is None else _at(cells, positions)
-        cells = cells.rename({name: _aside(name, names) for name in added.columns if name in names})
-        return pl.concat([cells, added.lazy()], how="horizontal")
+        cells = cells.rename({name: _aside(name, names) for name in new_names if name in names})
+        return pl.concat([cells, added], how="horizontal")
 
-    check_room(path, len(added), len(names) + added.width)
+    check_room(path, added.select(pl.len()).collect().item(), len(names) + len(new_names))
     output = nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
     with refusing_damage(f"cannot write {path}"), output as file:
         if suffix in _PARQUET:
             finished(values).sink_parquet(file)
         elif suffix == ".xlsx":
-            from spectrate.reading.workbook import write_workbook  # Slow to import.
+            from spectrate.writing.workbook import write_workbook  # Slow to import.
 
             write_workbook(file, finished(values), finished(spelt))
         else:

@@ -1,0 +1,1 @@
+"""Tables written back out, with columns added."""
