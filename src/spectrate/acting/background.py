@@ -11,10 +11,14 @@ _CANDIDATES_PER_ROW, _CANDIDATES = 8, (384, 1024)
 _SWEEPS = 3  # The first picks the rows, and the others exchange them.
 
 
+def require_features(model: Model) -> None:
+    if not model.kernel.kernel.has_features:
+        raise InputError("this needs the rows' columns, which a precomputed kernel does not have")
+
+
 def training_rows(models: tuple[Model, ...]) -> Matrix:
     """The encoded training rows that a model keeps, in a random order."""
-    if not models[0].kernel.kernel.has_features:
-        raise InputError("this needs the rows' columns, which a precomputed kernel does not have")
+    require_features(models[0])
     return np.asarray(models[0].probe, np.float64)
 
 

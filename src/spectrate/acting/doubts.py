@@ -17,7 +17,7 @@ from spectrate.model.record import Model
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class Weighing:
     most_kernels: int = 4  # Each has a covariance of its own.
     least_noise: float = 1e-5  # Of the mean variance: single precision resolves no less.
     least_curvature: float = 0.02  # Of the mean. A model may be sure of a row and be wrong.
@@ -30,7 +30,7 @@ class Beliefs:
     plain_lengths: tuple[float, float] = (4.0, 1.0)  # falls from that of a smooth, exact function.
 
 
-BELIEFS = Beliefs()
+WEIGHING = Weighing()
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Doubts:
     @classmethod
     def at(cls, fitted: Fitted, rows: Matrix, counts: Vector, size: int, backend: Backend) -> Self:
         """`counts` are the rows' copies in the pool. A process is given `size` rows at most."""
-        busiest = np.argsort(-np.bincount(fitted.owners), kind="stable")[: BELIEFS.most_kernels]
+        busiest = np.argsort(-np.bincount(fitted.owners), kind="stable")[: WEIGHING.most_kernels]
         shape = len(busiest) + 1, len(rows)
         doubts = cls(np.empty((*shape, len(rows)), np.float32), np.empty(shape, np.float32))
         for place, index in enumerate(busiest.tolist()):
@@ -66,7 +66,7 @@ class Doubts:
         weights = weights / (np.mean(weights * (np.diag(covariance).clip(0) + noise)) or 1)
         covariance *= (roots := np.sqrt(weights).astype(np.float32))
         covariance *= roots[:, None]
-        self.noise[place] = weights * noise + BELIEFS.least_noise
+        self.noise[place] = weights * noise + WEIGHING.least_noise
 
 
 def _stakes(
@@ -79,10 +79,9 @@ def _stakes(
         if not isinstance(intervals, Intervals):
             return ones, ones
         # Where left-out errors are large for their variance, both signal and noise are larger.
-        factors = intervals.moments(model, rows, backend)[1] / intervals.scale.base(
-            variances[:, None]
-        )
-        trust = 1 / (1 + (BELIEFS.noise_rows / intervals.conformal.n_units) ** 2)
+        _, tested, _ = intervals.moments(model, rows, backend)
+        factors = tested / intervals.scale.base(variances[:, None])
+        trust = 1 / (1 + (WEIGHING.noise_rows / intervals.conformal.n_units) ** 2)
         return np.mean((factors / factors.mean(axis=0)) ** (2 * trust), axis=1), ones
 
     def curvature(rows: Matrix) -> Vector:
@@ -92,8 +91,8 @@ def _stakes(
         return np.asarray(1 - np.sum(fitted.classes.probabilities(scores) ** 2, axis=1))
 
     # A loss's curvature is both the cost of a wrong score and what a label tells of it.
-    usual = curvature(model.probe[: BELIEFS.usual_rows]) + np.finfo(float).eps
-    costs = np.maximum(curvature(rows), BELIEFS.least_curvature * usual.mean())
+    usual = curvature(model.probe[: WEIGHING.usual_rows]) + np.finfo(float).eps
+    costs = np.maximum(curvature(rows), WEIGHING.least_curvature * usual.mean())
     is_weighted = len(model.alphas) == 1 and model.loss is not SQUARED
     return costs, np.median(usual) / costs if is_weighted else ones
 
@@ -102,13 +101,13 @@ def _plain_process(
     model: Model, noise: float, rows: Matrix, backend: Backend
 ) -> tuple[Process, Matrix]:
     """A Matérn process that takes from the fit only which columns matter, and the rows' points."""
-    sources, trained = model.kernel.sources, model.probe[: BELIEFS.usual_rows]
+    sources, trained = model.kernel.sources, model.probe[: WEIGHING.usual_rows]
     effects, n_numbers = total_effects(model, backend), len(sources) - model.kernel.n_labels
     weights = np.sqrt(np.sum(effects / (effects.sum(axis=0) + np.finfo(float).tiny), axis=1))
-    weights = (weights + BELIEFS.plain_floor * (weights[sources].mean() or 1))[sources]
+    weights = (weights + WEIGHING.plain_floor * (weights[sources].mean() or 1))[sources]
     weights /= np.bincount(sources)[sources]
-    noise = max(noise, BELIEFS.least_noise)
-    length = np.interp(np.log(noise), np.log(BELIEFS.plain_noises), BELIEFS.plain_lengths)
+    noise = max(noise, WEIGHING.least_noise)
+    length = np.interp(np.log(noise), np.log(WEIGHING.plain_noises), WEIGHING.plain_lengths)
     weights /= weights.sum() * length**2
     points = np.vstack([trained, rows])
     for column, weight in zip(points.T[:n_numbers], weights, strict=False):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.estimators.fitted import Fitted
 from spectrate.losses import POISSON
+from spectrate.model.classes import class_positions
 from spectrate.model.record import Model
 
 Kind: TypeAlias = Literal["plain", "log", "count", "classes"]
@@ -42,10 +43,8 @@ class Outcomes:
         if (held := model.validation) is None:
             return None
         if fitted.classes is not None:
-            scores, is_pair = model.loss.link(held.predictions), held.targets.shape[1] == 1
-            actual = held.targets[:, 0].round() if is_pair else held.targets.argmax(axis=1)
-            predicted = fitted.classes.probabilities(scores)
-            return cls(kind, actual.astype(int), predicted, held.weights, held.groups)
+            predicted = fitted.classes.probabilities(model.loss.link(held.predictions))
+            return cls(kind, class_positions(held.targets), predicted, held.weights, held.groups)
         means = held.predictions if model.limits is None else held.predictions.clip(*model.limits)
         both = np.array([held.targets[:, place], means[:, place]])
         actual, predicted = np.exp(both) if kind == "log" else both
@@ -115,8 +114,7 @@ def promised(fitted: Fitted, target: int) -> dict[str, Mean]:
     if (outcomes := Outcomes.left_out(fitted, target)) is None:
         return {}
     model, place = model_of(fitted, target)
-    assert model.validation is not None
     means = {name: outcomes.mean(values) for name, values in outcomes.losses().items()}
     for name in means.keys() & {"mse", "mae", "deviance"}:
-        means[name] = means[name]._replace(value=float(getattr(model.validation, name)[place]))
+        means[name] = means[name]._replace(value=float(getattr(model.validated, name)[place]))
     return means

@@ -49,8 +49,9 @@ class AnswerScale:
     @property
     def quantity(self) -> str:
         if (classes := self.fitted.classes) is None:
-            logs = set(self.is_link)
-            return "prediction or its log" if len(logs) > 1 else "log " * logs.pop() + "prediction"
+            if all(self.is_link):
+                return "log prediction"
+            return "prediction or its log" if any(self.is_link) else "prediction"
         if self.outputs:
             return "logit" if self.is_link[0] else "probability"
         return f"{'log-odds' if self.is_link[0] else 'probability'} of {classes.labels[1]}"

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from spectrate.acting.background import training_rows
+from spectrate.acting.background import require_features
 from spectrate.acting.doubts import Doubts
 from spectrate.acting.pool import PoolSample
 from spectrate.arrays import Indices, Mask, Matrix
@@ -42,7 +42,7 @@ def next_rows(fitted: Fitted, batches: Iterable[Any], count: int, backend: Backe
     """Positions among the batches of encoded rows, best first. Outliers and copies come last."""
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError(f"the number of rows must be a whole number from 1, not {count!r}")
-    model, usual = fitted.models[0], training_rows(fitted.models)
+    require_features(model := fitted.models[0])
     room = ((fitted.settings.max_memory or np.inf) / PICKING.bytes_per_pair) ** 0.5
     size = int(min(PICKING.candidates, room))
     pool = PoolSample.of(model, batches, max(size, int(count)), size)
@@ -50,12 +50,11 @@ def next_rows(fitted: Fitted, batches: Iterable[Any], count: int, backend: Backe
         raise InputError(f"cannot choose {count:,} rows from a pool of {pool.n_rows:,}")
     order = np.arange(len(pool.positions))
     if len(pool.rows) > 1:
-        is_odd = _outliers(pool.rows, model.ranges or Ranges.of(usual, model.kernel.encoding))
+        is_odd = _outliers(pool.rows, model.known_ranges)
         tame, odd = np.flatnonzero(~is_odd), np.flatnonzero(is_odd)
         doubts = Doubts.at(fitted, pool.rows[tame], pool.counts[tame], size, backend)
-        picks = tame[
-            _greedy(doubts.covariances, doubts.noise, min(count, PICKING.most_picks, len(tame)))
-        ]
+        n_picks = min(count, PICKING.most_picks, len(tame))
+        picks = tame[_greedy(doubts.covariances, doubts.noise, n_picks)]
         order = np.concatenate([picks, np.setdiff1d(order, np.append(picks, odd)), odd])
     positions = pool.positions[order[:count]]
     if len(positions) < count:

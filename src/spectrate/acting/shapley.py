@@ -20,6 +20,7 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.estimators.fitted import Fitted
 from spectrate.progress import progress
+from spectrate.rows.features import dense
 from spectrate.threads import spans
 
 
@@ -102,7 +103,7 @@ class Explainer:
         per_row = 2 * BUDGET.walks_at_once * walks.orders.shape[1] * len(self.fitted.owners)
         batches = spans(len(values), min(BUDGET.steps_at_once // per_row + 1, 256))
         for batch in progress(batches, "explaining"):
-            rows = kernel.filled(np.vstack([block for _, block in kernel.blocks(features[batch])]))
+            rows = kernel.filled(dense(features[batch]))
             parts = map(walks.part, spans(len(walks), BUDGET.walks_at_once))
             means = sum(self._by_walk(part, rows).sum(axis=1) for part in parts) / len(walks)
             totals = self._answers(rows) - baseline

@@ -25,7 +25,7 @@ from spectrate.encoding.columns import UNSEEN, Category
 from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted, Headings
 from spectrate.fitting.groups import group_numbers
-from spectrate.reading import Table
+from spectrate.reading import FileTable
 from spectrate.reading.names import column, find_name
 from spectrate.spelling import Spelling, counted, listed, quoted
 
@@ -76,7 +76,7 @@ def _names(headings: Headings) -> list[str]:
     return [*headings.targets, *filter(None, (headings.weight, headings.exposure))]
 
 
-def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) -> Headings:
+def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: FileTable) -> Headings:
     """The table's names for the columns that the options, or else the model, name."""
     known, needed = fitted.headings or Headings(()), 1 if fitted.classes else len(fitted.owners)
     targets = arguments.target or known.targets
@@ -106,7 +106,7 @@ def _headings_in(arguments: argparse.Namespace, fitted: Fitted, table: Table) ->
     return headings
 
 
-def _groups(table: Table, wanted: str) -> Indices:
+def _groups(table: FileTable, wanted: str) -> Indices:
     labels = table.typed({find_name(wanted, table.names): Spelling("category")})
     return group_numbers(labels.collect().to_series())
 

@@ -17,7 +17,7 @@ from spectrate.errors import InputError
 from spectrate.estimators.fitted import Fitted
 from spectrate.model.feed import Tally
 from spectrate.progress import progress
-from spectrate.reading import Table
+from spectrate.reading import FileTable
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.names import column, find_name, match_columns
 from spectrate.spelling import Spelling, fold, listed, quoted
@@ -32,7 +32,7 @@ class NewRows:
     Use this `fitted` on them: it takes values, where the saved one would look for their units.
     """
 
-    table: Table
+    table: FileTable
     fitted: Fitted
     features: pl.LazyFrame
     sources: dict[str, str]
@@ -86,7 +86,7 @@ def encoded(fitted: Fitted, batch: pl.DataFrame) -> tuple[Matrix, Tally]:
 def read_new_rows(
     arguments: argparse.Namespace,
     fitted: Fitted,
-    apart: Callable[[Table], Collection[str]] = lambda _: (),
+    apart: Callable[[FileTable], Collection[str]] = lambda _: (),
 ) -> NewRows:
     """Read the file that `add_file_arguments` describe, and tell the user what was assumed.
 
@@ -120,7 +120,7 @@ def respelt(fitted: Fitted, spellings: Mapping[str, Spelling]) -> Fitted:
 
 
 def _by_name(
-    table: Table, names: list[str], encoding: Encoding
+    table: FileTable, names: list[str], encoding: Encoding
 ) -> tuple[pl.LazyFrame, dict[str, str]]:
     sources = match_columns(
         encoding.inputs, encoding.required, names, table.names, table.has_header
@@ -132,7 +132,7 @@ def _by_name(
     return features.rename({source: name for name, source in sources.items()}), sources
 
 
-def _by_position(table: Table, names: list[str], width: int) -> pl.LazyFrame:
+def _by_position(table: FileTable, names: list[str], width: int) -> pl.LazyFrame:
     if len(names) != width:
         raise InputError(
             f"the model was fitted on {width} unnamed columns, and the file has {len(names)}: "
@@ -141,7 +141,9 @@ def _by_position(table: Table, names: list[str], width: int) -> pl.LazyFrame:
     return table.typed(dict.fromkeys(names, Spelling("number"))).cast(pl.Float64)
 
 
-def _new_codes(table: Table, features: pl.LazyFrame, name: str, known: Spelling) -> tuple[str, ...]:
+def _new_codes(
+    table: FileTable, features: pl.LazyFrame, name: str, known: Spelling
+) -> tuple[str, ...]:
     """Codes such as -9999 that a column of numbers did not have in training."""
     if known.kind != "number":
         return ()

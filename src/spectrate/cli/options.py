@@ -4,7 +4,7 @@ import argparse
 
 from spectrate.errors import InputError
 from spectrate.losses import LOSSES
-from spectrate.reading import ReadOptions, Table, open_table
+from spectrate.reading import FileTable, ReadOptions, open_table
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") -> None:
@@ -36,7 +36,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
 
 
-def open_file(arguments: argparse.Namespace) -> Table:
+def open_file(arguments: argparse.Namespace) -> FileTable:
     options = ReadOptions(
         sheet=arguments.sheet,
         header_row=arguments.header_row,

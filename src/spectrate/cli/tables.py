@@ -23,7 +23,7 @@ from spectrate.cli.options import stated_loss
 from spectrate.cli.targets import as_rates, holds_labels, with_classes, with_numbers
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
-from spectrate.reading import Table
+from spectrate.reading import FileTable
 from spectrate.reading.damage import refusing_damage
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column, find_name
@@ -41,7 +41,7 @@ class TrainingTable:
     the targets are rates and the weights hold the exposure. `loss` is for a regression.
     """
 
-    file: Table
+    file: FileTable
     rows: pl.LazyFrame
     positions: Indices
     kinds: dict[str, str]

@@ -14,11 +14,12 @@ from spectrate.acting.results import Effect, Explanation
 from spectrate.acting.scales import AnswerScale
 from spectrate.acting.selection import next_rows
 from spectrate.acting.shapley import Explainer
-from spectrate.arrays import Indices, Matrix
+from spectrate.arrays import Indices
 from spectrate.backends import Backend
 from spectrate.errors import InputError, checked_share
 from spectrate.estimators.fitted import Fitted
-from spectrate.rows.features import is_dask, is_frame, is_lazy
+from spectrate.rows.batch import taken
+from spectrate.rows.features import dense, is_dask, is_frame, is_lazy
 from spectrate.threads import spans
 
 _BATCH_CELLS = 2**21
@@ -82,7 +83,7 @@ class Acting:
             checked_share("tolerance", tolerance)
         fitted, features = self._state, self._encoded(_in_memory(X))
         if background is not None:
-            background = _dense(fitted, self._encoded(_in_memory(background)))
+            background = fitted.kernel.filled(dense(self._encoded(_in_memory(background))))
         on_scale = AnswerScale.of(fitted, scale)
         explainer = Explainer.plan(fitted, on_scale, self._backend, background, tolerance)
         values, columns = explainer(features), fitted.kernel.names
@@ -180,12 +181,8 @@ def _in_memory(X: Any) -> Any:
     return X
 
 
-def _dense(fitted: Fitted, features: Any) -> Matrix:
-    return fitted.kernel.filled(np.vstack([block for _, block in fitted.kernel.blocks(features)]))
-
-
 def _cells(kernel: Any, features: Any, places: list[int], row: int) -> list[str]:
-    [(_, block)] = kernel.blocks(features[[row]])
+    block = dense(features[[row]])
     columns = [Column(kernel, place) if place >= 0 else None for place in places]
     return [each.texts(block[:, each.places])[0] if each else "" for each in columns]
 
@@ -205,6 +202,5 @@ def _parts(pool: Any) -> Iterator[Any]:
         pool = pool.tocsr() if hasattr(pool, "tocsr") else pool
         if not pool.shape:
             raise InputError("the pool must be a table of rows")
-        rows = getattr(pool, "iloc", pool)
         for part in spans(pool.shape[0], _BATCH_CELLS // max(pool.shape[-1], 1) + 1):
-            yield rows[part]
+            yield taken(pool, part)

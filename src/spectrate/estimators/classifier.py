@@ -227,8 +227,8 @@ def _stated_weights(class_weight: Any, labels: NDArray[Any]) -> str | Vector | N
 
 def _indicators(labels: NDArray[Any], y: NDArray[Any]) -> Matrix:
     """A 0/1 column for each class. Two classes need only the second's."""
-    codes = np.searchsorted(labels, y)
-    return np.asarray((codes[:, None] == np.arange(len(labels) == 2, len(labels))).astype(float))
+    scored = [1] if len(labels) == 2 else np.arange(len(labels))
+    return np.asarray(np.searchsorted(labels, y)[:, None] == scored, float)
 
 
 def _read_lazily(settings: Settings, X: Any, *columns: Any) -> tuple[NDArray[Any], Inputs]:

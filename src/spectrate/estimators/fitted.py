@@ -20,7 +20,6 @@ from spectrate.model.feed import Feed
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.importance import Importances
 from spectrate.model.intervals import Intervals
-from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model
 from spectrate.spelling import Spelling
 
@@ -64,10 +63,8 @@ class Fitted:
 
     @property
     def feed(self) -> Feed | None:
-        model = self.models[0]
-        if not self.kernel.kernel.has_features:
-            return None
-        return Feed(self.kernel, model.ranges or Ranges.of(model.probe, self.kernel.encoding))
+        has_features = self.kernel.kernel.has_features
+        return Feed(self.kernel, self.models[0].known_ranges) if has_features else None
 
     @property
     def notes(self) -> tuple[str, ...]:

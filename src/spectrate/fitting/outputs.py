@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from spectrate.arrays import Indices, Vector
+from spectrate.arrays import Indices
 from spectrate.backends import Backend
 from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
@@ -41,7 +41,9 @@ def train_outputs(
     if settings.loss == POISSON.name and not inputs.sample.Y.any(axis=0).all():
         raise InputError("the poisson loss needs a target that is not zero in every row")
     names = np.array(loss_names(settings, inputs.sample))
-    fits = {name: _Fits(replace(settings, loss=name), inputs, backend) for name in names.tolist()}
+    fits = {
+        name: _SubsetFits(replace(settings, loss=name), inputs, backend) for name in names.tolist()
+    }
     # Under any other loss, each target weighs the rows in its own way.
     sets = list(np.flatnonzero(names != SQUARED.name)[:, None])
     if SQUARED.name in fits:
@@ -55,7 +57,7 @@ def train_outputs(
     return tuple(models), owners
 
 
-def _squared_sets(fits: "_Fits", targets: Indices) -> list[Indices]:
+def _squared_sets(fits: "_SubsetFits", targets: Indices) -> list[Indices]:
     settings = fits.settings
     if isinstance(settings.kernel, KernelsByTarget):
         owners = settings.kernel.owners[targets]
@@ -71,7 +73,7 @@ def _is_own_pilot(settings: Settings, inputs: Inputs) -> bool:
 
 
 @dataclass(frozen=True)
-class _Fits:
+class _SubsetFits:
     """Fits of some of the targets, none of which is made twice."""
 
     settings: Settings
@@ -79,13 +81,13 @@ class _Fits:
     backend: Backend
     made: dict[tuple[int, ...], Model] = field(default_factory=dict)
 
-    def on_pilot(self) -> "_Fits":
+    def on_pilot(self) -> "_SubsetFits":
         sample = merge_copies(replace(self.inputs.sample, time=None))
         pilot = sample.at_most(SHARING.pilot_rows, np.random.default_rng(0))
         if pilot.groups is not None and not np.ptp(pilot.groups):
             pilot = replace(pilot, groups=None)
         settings = replace(self.settings, validate=True, solver=None, n_centers=None)
-        return _Fits(settings, replace(self.inputs, sample=pilot, rows=None), self.backend)
+        return _SubsetFits(settings, replace(self.inputs, sample=pilot, rows=None), self.backend)
 
     def model(self, targets: Indices, kernel: FittedKernel | None = None) -> Model:
         if kernel is not None:
@@ -98,15 +100,15 @@ class _Fits:
         """Split `targets` wherever one of them does better alone, with those that go with it."""
         if len(targets) == 1:
             return [targets]
-        shared, n_rows = _errors(self.model(targets)), len(self.inputs.sample)
+        shared, n_rows = self.model(targets).validated.mse, len(self.inputs.sample)
         bar = shared * np.exp(-max(SHARING.least_gain, SHARING.chance_gain / np.sqrt(n_rows)))
         for probe in _least_alike(self.inputs.sample, targets):
             alone = self.model(targets[[probe]])
-            if _errors(alone)[0] < bar[probe]:
+            if alone.validated.mse[0] < bar[probe]:
                 leaves = np.arange(len(targets)) == probe
                 if len(targets) > 2:
                     borrowed = replace(self.settings, kernel=alone.kernel, validate=True)
-                    follows = leaves | (_errors(self._train(borrowed, targets)) < bar)
+                    follows = leaves | (self._train(borrowed, targets).validated.mse < bar)
                     leaves = leaves if follows.all() else follows
                 return [*self.sets(targets[leaves]), *self.sets(targets[~leaves])]
         return [targets]
@@ -120,11 +122,6 @@ class _Fits:
         rows = inputs.rows and inputs.rows.mapped(select)
         inputs = replace(inputs, sample=select(inputs.sample), rows=rows)
         return train(settings, inputs, self.backend).model
-
-
-def _errors(model: Model) -> Vector:
-    assert model.validation is not None
-    return model.validation.mse
 
 
 def _least_alike(sample: Sample, targets: Indices) -> Iterator[int]:

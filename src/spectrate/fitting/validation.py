@@ -62,7 +62,7 @@ def validation_of(
         residuals=residuals[order],
         variances=left_out.variances[rows[order]],
         weights=kept.weights,
-        counts=np.ones(len(kept)) if kept.counts is None else kept.counts,
+        counts=kept.observations,
         groups=kept.groups,
         origins=kept.origins,
     )

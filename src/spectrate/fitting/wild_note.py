@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spectrate.model.record import Model
+from spectrate.spelling import counted
 
 _MOST_NAMED = 5
 
@@ -29,10 +30,9 @@ def wild_note(model: Model, names: RowNames = IN_PYTHON) -> str:
         f"{name} has {given:,.10g} for about {float(f'{expected:.3g}'):,.10g}"
         for name, (given, expected) in zip(named, model.wild_values, strict=False)
     ]
-    count = "1 row" if n_wild == 1 else f"{n_wild:,} rows"
     more = " and so on" if n_wild > len(named) else ""
     return (
-        f"Left out {count} whose target looks like a slip. {names.opening}, "
+        f"Left out {counted(n_wild, 'row')} whose target looks like a slip. {names.opening}, "
         f"{'; '.join(cases)}{more}. If such values are real, totals will be too low: "
         f"keep them with {names.keeper}."
     )

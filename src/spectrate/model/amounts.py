@@ -15,7 +15,7 @@ import scipy
 from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.model.conformal import Conformal
-from spectrate.model.intervals import LIMITS, column_effects, input_doubt
+from spectrate.model.intervals import CALIBRATING, column_effects, input_doubt
 from spectrate.model.record import Model, Validation
 
 
@@ -42,8 +42,8 @@ class AmountIntervals:
 
     @classmethod
     def calibrate(cls, model: Model, backend: Backend) -> Self:
-        held = _validation(model)
-        ceiling = float(np.quantile(held.variances, LIMITS.tested_share))
+        held = model.validated
+        ceiling = float(np.quantile(held.variances, CALIBRATING.tested_share))
         parts = _parts(model, held.predictions, np.minimum(held.variances, ceiling))
         squares, units = held.residuals[:, 0] ** 2, parts.mean(axis=0) + np.finfo(float).tiny
         parts, roots, unit = parts / units, np.sqrt(held.counts), squares.mean() or 1.0
@@ -74,7 +74,7 @@ class AmountIntervals:
             columns.append(np.maximum(means + offsets, model.loss.least_target))
         # Each level has its own bands, so quantiles could cross.
         found = np.sort(np.stack(columns, axis=1), axis=1)[:, np.argsort(np.argsort(levels))]
-        targets = _validation(model).targets
+        targets = model.validated.targets
         found = np.round(found) if np.array_equal(targets, np.round(targets)) else found
         return np.concatenate([means[:, None], found], axis=1)
 
@@ -94,7 +94,7 @@ class AmountIntervals:
 
     def _by_band(self, model: Model, level: float, scores: Matrix) -> tuple[Matrix, Matrix]:
         """At each score: the level's multiple of the deviation, and the share of zeros."""
-        held = _validation(model)
+        held = model.validated
         errors = held.residuals / self._deviations(model, held.predictions, held.variances)
         found = []
         for rows in _bands(held, level):
@@ -108,7 +108,7 @@ class AmountIntervals:
 
 
 def _parts(model: Model, means: Matrix, variances: Matrix) -> Matrix:
-    least = BANDING.least_mean * _validation(model).targets.mean() + np.finfo(float).tiny ** 0.25
+    least = BANDING.least_mean * model.validated.targets.mean() + np.finfo(float).tiny ** 0.25
     slopes = model.loss.curvature(np.maximum(means, least))
     return np.hstack([slopes, slopes**2, slopes**2 * variances])
 
@@ -116,9 +116,8 @@ def _parts(model: Model, means: Matrix, variances: Matrix) -> Matrix:
 def _bands(held: Validation, level: float) -> list[Indices]:
     """The left-out rows by their predictions, in as many bands as have enough units each."""
     # Left out, the largest target has the least prediction. A slight shake hides that.
-    doubt = (
-        LIMITS.blur * held.residuals.std() / (held.targets.mean() or 1) / len(held.targets) ** 0.5
-    )
+    spread = held.residuals.std() / (held.targets.mean() or 1)
+    doubt = CALIBRATING.blur * spread / len(held.targets) ** 0.5
     shakes = np.exp(doubt * np.random.default_rng(0).standard_normal(len(held.targets)))
     order = np.argsort(held.predictions[:, 0] * shakes, kind="stable")
     units = np.arange(len(order)) if held.groups is None else held.groups
@@ -128,8 +127,3 @@ def _bands(held: Validation, level: float) -> list[Indices]:
         if min(len(np.unique(units[rows])) for rows in bands) >= needed:
             return [*bands]
     return [order]
-
-
-def _validation(model: Model) -> Validation:
-    assert model.validation is not None
-    return model.validation

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from spectrate.arrays import Mask, Matrix, Vector
+from spectrate.arrays import Indices, Mask, Matrix, Vector
 from spectrate.losses import SQUARED, Loss
 from spectrate.model.conformal import Conformal
 from spectrate.model.record import Model
@@ -45,7 +45,7 @@ class Classes:
     def calibrate(cls, labels: NDArray[Any], loss: Loss, held: Sample) -> Self:
         """The likeliest slope and offsets (Platt, 1999), for rows whose X is left-out scores."""
         scores, truth = _all_scores(held.X), _all_indicators(held.Y)
-        n = len(held) if held.counts is None else float(held.counts.sum())
+        n = float(held.observations.sum())
         weights = n * held.weights / held.weights.sum()
         sizes = (weights @ truth + 1) / (n + len(labels))
         # One imagined row, of any class, keeps a perfect separation from claiming certainty.
@@ -95,26 +95,25 @@ class Classes:
     def surprises(self, held: Sample) -> Vector:
         """The log loss of each row, whose X is its scores."""
         logs = scipy.special.log_softmax(self.logits(held.X), axis=1)
-        return np.asarray(-logs[np.arange(len(held)), _positions(held.Y)])
+        return np.asarray(-logs[np.arange(len(held)), class_positions(held.Y)])
 
     def hits(self, held: Sample) -> Mask:
         """Whether each row, whose X is its scores, is classed rightly."""
-        return np.asarray(self.logits(held.X).argmax(axis=1) == _positions(held.Y))
+        return np.asarray(self.logits(held.X).argmax(axis=1) == class_positions(held.Y))
 
     def least_probability(self, held: Sample, level: float) -> float:
         """What the true class's probability reaches in a share `level` of new rows.
 
         Sets cut there are the smallest that hold so often (Sadinle, Lei and Wasserman, 2019).
         """
-        counts = np.ones(len(held)) if held.counts is None else held.counts
-        [most] = Conformal.of(self.surprises(held)[:, None], counts, held.groups).ceiling(level)
+        surprises = self.surprises(held)[:, None]
+        [most] = Conformal.of(surprises, held.observations, held.groups).ceiling(level)
         return float(np.exp(-most) * (1 - 1e-9))  # Equal rows must not differ by rounding.
 
 
 def left_out_scores(model: Model) -> Sample:
     """The rows that validated a classifier, with their left-out scores for X."""
-    held = model.validation
-    assert held is not None
+    held = model.validated
     scores = model.loss.link(held.predictions)
     return Sample(scores, held.targets, held.weights, held.groups, counts=held.counts)
 
@@ -127,5 +126,6 @@ def _all_indicators(Y: Matrix) -> Matrix:
     return np.round(np.hstack([1 - Y, Y]) if Y.shape[1] == 1 else Y)
 
 
-def _positions(Y: Matrix) -> NDArray[np.intp]:
+def class_positions(Y: Matrix) -> Indices:
+    """Each row's class, from its indicators."""
     return np.asarray(_all_indicators(Y).argmax(axis=1))

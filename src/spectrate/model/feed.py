@@ -12,7 +12,7 @@ from spectrate.arrays import Matrix
 from spectrate.encoding.columns import UNSEEN
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges, gap_row
-from spectrate.spelling import quoted
+from spectrate.spelling import counted, quoted
 
 Oddity: TypeAlias = Literal["far", "unseen", "new gap", "empty"]
 Tally: TypeAlias = Counter[tuple[Oddity, int]]  # Rows, by oddity and encoded column.
@@ -60,10 +60,8 @@ class Feed:
         for _, block in self.kernel.blocks(features):
             for oddity, first, marks in self._marks(block):
                 if marks.any():
-                    counts = marks.sum(axis=0).tolist()
-                    tally.update(
-                        {(oddity, i): count for i, count in enumerate(counts, first) if count}
-                    )
+                    counts = enumerate(marks.sum(axis=0).tolist(), first)
+                    tally.update({(oddity, column): count for column, count in counts if count})
         return tally
 
     def faults(self, tally: Tally, n_rows: int, every_unseen: bool = False) -> list[str]:
@@ -75,7 +73,7 @@ class Feed:
                 source = int(self.kernel.sources[column])
                 name = self.kernel.names[source]
                 name = quoted(name) if self.kernel.encoding else name
-                rows = f"{count:,} row{'s' * (count > 1)} of {n_rows:,}"
+                rows = f"{counted(count, 'row')} of {n_rows:,}"
                 found.setdefault(source, f"{name} {self._described(oddity, column)} in {rows}.")
         return list(found.values())
 
@@ -107,10 +105,8 @@ class Feed:
         encoding, sources = self.kernel.encoding, self.kernel.sources
         assert encoding is not None
         is_last = column == np.flatnonzero(sources == sources[column])[-1]
-        is_code = column >= len(self.ranges.low)
-        return is_code or (
-            is_last and getattr(encoding.columns[sources[column]], "flags_gaps", False)
-        )
+        is_flag = is_last and getattr(encoding.columns[sources[column]], "flags_gaps", False)
+        return is_flag or column >= len(self.ranges.low)
 
     def _described(self, oddity: Oddity, column: int) -> str:
         if oddity == "far":

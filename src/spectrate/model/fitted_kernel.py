@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from spectrate.arrays import Indices, Matrix
 from spectrate.backends import Cpu
@@ -13,7 +12,7 @@ from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 from spectrate.kernels.base import Kernel
 from spectrate.kernels.stated import NAMED
-from spectrate.rows.features import encoded
+from spectrate.rows.features import dense, encoded
 from spectrate.threads import spans
 
 _BLOCK_ENTRIES = 2**21
@@ -76,8 +75,7 @@ class FittedKernel:
         """Encoded rows as dense blocks of bounded size."""
         entries = int(min(_BLOCK_ENTRIES, memory / _BYTES_PER_ENTRY))
         for rows in spans(features.shape[0], max(entries // (features.shape[1] + 32), 128)):
-            block = features[rows].toarray() if scipy.sparse.issparse(features) else features[rows]
-            yield rows, np.asarray(block, np.float64)
+            yield rows, dense(features[rows])
 
     def filled(self, block: Matrix) -> Matrix:
         return self.encoding.filled(block) if self.encoding else block

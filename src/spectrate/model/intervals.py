@@ -24,7 +24,7 @@ from spectrate.rows.split import Split
 
 
 @dataclass(frozen=True)
-class Limits:
+class Calibrating:
     noise_models: int = 24  # More targets than this share them.
     columns: int = 32  # Noise is sought along the columns that matter most to the prediction.
     folds: int = 5  # Each is a whole fit of the noise model, to most of its rows.
@@ -35,7 +35,7 @@ class Limits:
     largest_bound: float = 9.0  # but two or three must not make that bound useless.
 
 
-LIMITS = Limits()
+CALIBRATING = Calibrating()
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Scale:
         """The targets of each of `count` noise models."""
         return np.array_split(np.arange(len(self.sizes)), count)
 
-    def inputs(self, model: Model, rows: "_Rows", targets: Indices) -> NoiseInputs:
+    def inputs(self, model: Model, rows: "_Predicted", targets: Indices) -> NoiseInputs:
         means = np.mean(rows.means[:, targets] / self.sizes[targets], axis=1)
         bases = np.log(self.base(rows.variances)[:, targets]).mean(axis=1)
         is_label = self.columns >= rows.features.shape[1] - model.kernel.n_labels
@@ -67,7 +67,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Predicted:
     features: Matrix
     points: Matrix
     means: Matrix
@@ -86,19 +86,21 @@ class Intervals:
 
     @classmethod
     def calibrate(cls, model: Model, backend: Backend) -> Self:
-        held = model.validation
-        assert held is not None
-        effects = column_effects(model, backend)
+        held, effects = model.validated, column_effects(model, backend)
         points = model.kernel.embed(held.features) if held.features.size else held.features
         scale = _scale(model, points, effects)
-        rows = _Rows(held.features, points, _blurred(held, scale), held.variances)
+        rows = _Predicted(held.features, points, _blurred(held, scale), held.variances)
         scores = held.residuals / (scale.sizes * scale.base(held.variances))
         # The rows of a group err together, so together they count as one.
         split = Split(Sample(held.features, scores, held.counts, held.groups))
         weights = np.ones(len(scores)) / np.bincount(split.units)[split.units]
-        folds = split.folds(LIMITS.folds, np.random.default_rng(0)) if split.n_units > 1 else []
+        folds = (
+            split.folds(CALIBRATING.folds, np.random.default_rng(0)) if split.n_units > 1 else []
+        )
         noise_models = []
-        for targets in scale.batches(min(len(model.alphas), LIMITS.noise_models)) if folds else []:
+        for targets in (
+            scale.batches(min(len(model.alphas), CALIBRATING.noise_models)) if folds else []
+        ):
             inputs, sizes = scale.inputs(model, rows, targets), np.abs(scores[:, targets]).mean(1)
             noise_model, factors = NoiseModel.learn(inputs, sizes, weights, folds, backend)
             scores[:, targets] /= factors[:, None]
@@ -117,7 +119,8 @@ class Intervals:
         """
         scale, points = self.scale, model.kernel.embed(block)
         means, variances = model.moments(points, backend)
-        rows, factors = _Rows(model.kernel.filled(block), points, means, variances), 1 + 0 * means
+        rows = _Predicted(model.kernel.filled(block), points, means, variances)
+        factors = np.ones_like(means)
         batches = scale.batches(len(scale.noise_models) or 1)
         for noise_model, targets in zip(scale.noise_models, batches, strict=False):
             factors[:, targets] = noise_model(scale.inputs(model, rows, targets), backend)[:, None]
@@ -148,8 +151,7 @@ class Intervals:
 
 def column_effects(model: Model, backend: Backend) -> Matrix:
     """The variance of the score that each of the user's columns brings, if it is unknown."""
-    assert model.validation is not None
-    if not model.validation.features.size:
+    if not model.validated.features.size:
         return np.zeros((0, len(model.alphas)))
     return total_effects(model, backend) * _level_doubts(model)[:, None]
 
@@ -161,7 +163,7 @@ def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Ma
     sources, n_numbers = model.kernel.sources, len(model.ranges.low)
     beyond = np.minimum(model.ranges.beyond(block), 1e50)  # So that its square is finite.
     # Columns that leave their ranges together tend to err the same way, so their deviations add.
-    doubt = LIMITS.slope_doubt * (beyond @ np.sqrt(effects[sources[:n_numbers]])) ** 2
+    doubt = CALIBRATING.slope_doubt * (beyond @ np.sqrt(effects[sources[:n_numbers]])) ** 2
     # A date has several encoded columns, and its gap counts once.
     firsts = np.unique(sources[:n_numbers], return_index=True)[1]
     doubt += np.isnan(block[:, firsts]) @ effects[sources[firsts]]
@@ -172,20 +174,18 @@ def input_doubt(model: Model, effects: Matrix, block: Matrix, own: Matrix) -> Ma
 
 def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
     """A scale with no noise models yet."""
-    held = model.validation
-    assert held is not None
-    ceilings = np.quantile(held.variances, LIMITS.tested_share, axis=0)
+    held = model.validated
+    ceilings = np.quantile(held.variances, CALIBRATING.tested_share, axis=0)
     noise = _unless_zero(model.alphas / np.median(held.weights / held.counts) + 1e-6 * ceilings)
     shares = (effects / _unless_zero(effects.sum(axis=0))).sum(axis=1)
     leading = np.argsort(-shares[model.kernel.sources] if len(effects) else shares, kind="stable")
-    scale = Scale(noise, ceilings, noise, noise, np.sort(leading[: LIMITS.columns]), ())
+    scale = Scale(noise, ceilings, noise, noise, np.sort(leading[: CALIBRATING.columns]), ())
     squares = np.mean((held.residuals / scale.base(held.variances)) ** 2, axis=0)
     # Small errors among the rows do not make the target vary less away from them.
     prior = model.kernel.kernel.diagonal(points[:256]).mean() if points.size else np.inf
     far = np.maximum(squares, held.targets.var(axis=0) / (prior + noise))
-    far *= _variance_bound(
-        held.effective_dimension
-    )  # The fit saw the signal in so many directions.
+    # The fit saw the signal in only so many directions.
+    far *= _variance_bound(held.effective_dimension)
     return replace(scale, sizes=np.sqrt(_unless_zero(squares)), far_sizes=np.sqrt(far))
 
 
@@ -200,8 +200,8 @@ def _level_doubts(model: Model) -> Vector:
 
 def _variance_bound(n_draws: Vector) -> Vector:
     """How much more a new draw may vary about the mean of so many than they do themselves."""
-    least = scipy.special.chdtri(np.maximum(n_draws - 1, 1), LIMITS.confidence)
-    return np.asarray(np.minimum((n_draws + 1) / least, LIMITS.largest_bound))
+    least = scipy.special.chdtri(np.maximum(n_draws - 1, 1), CALIBRATING.confidence)
+    return np.asarray(np.minimum((n_draws + 1) / least, CALIBRATING.largest_bound))
 
 
 def _blurred(held: Validation, scale: Scale) -> Matrix:
@@ -211,7 +211,7 @@ def _blurred(held: Validation, scale: Scale) -> Matrix:
     """
     doubts = scale.sizes * np.sqrt(held.variances + scale.noise / len(held.targets))
     shakes = np.random.default_rng(0).standard_normal((len(doubts), 1))
-    return np.asarray(held.predictions + LIMITS.blur * doubts * shakes)
+    return np.asarray(held.predictions + CALIBRATING.blur * doubts * shakes)
 
 
 def _unless_zero(values: Vector) -> Vector:

@@ -79,6 +79,17 @@ class Model:
     def loss(self) -> Loss:
         return LOSSES[self.loss_name]
 
+    @property
+    def validated(self) -> Validation:
+        """`validation`, for a caller that has made sure of there being one."""
+        assert self.validation is not None
+        return self.validation
+
+    @property
+    def known_ranges(self) -> Ranges:
+        """`ranges`, or for a file of format 1, those of the rows that it kept."""
+        return self.ranges or Ranges.of(self.probe, self.kernel.encoding)
+
     def response(self, scores: Matrix) -> Matrix:
         """The targets that are expected at these scores."""
         means = self.loss.mean(scores)

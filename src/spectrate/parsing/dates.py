@@ -191,7 +191,7 @@ def _elapsed(cell: pl.Expr, pattern: str) -> pl.Expr:
     clock = cell.str.extract_groups(pattern).struct
     hours, minutes, seconds = (clock[part].cast(float) for part in ("hours", "minutes", "seconds"))
     half = cell.str.extract(r":\d\d[\d.]*\s?([AaPp])").str.to_lowercase()
-    hours = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "p"))
+    hours = pl.coalesce(hours % 12 + half.replace_strict({"a": 0, "p": 12}, default=None), hours)
     return _as_duration(3600 * hours.fill_null(0) + 60 * minutes + seconds.fill_null(0))
 
 

@@ -2,6 +2,6 @@
 
 from spectrate.reading.opening import open_table, read_table
 from spectrate.reading.options import ReadOptions
-from spectrate.reading.table import Table
+from spectrate.reading.table import FileTable
 
-__all__ = ["ReadOptions", "Table", "open_table", "read_table"]
+__all__ = ["FileTable", "ReadOptions", "open_table", "read_table"]

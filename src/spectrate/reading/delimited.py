@@ -20,7 +20,7 @@ from spectrate.reading.layout import COMMENT, HEAD_ROWS, Layout, find_layout, is
 from spectrate.reading.names import column
 from spectrate.reading.options import LONGEST_CELL, LONGEST_LINE, ReadOptions
 from spectrate.reading.scratch import hold, scratch_file
-from spectrate.reading.table import Table
+from spectrate.reading.table import FileTable
 
 # How text begins that a spreadsheet would run. An apostrophe before it only guards against that.
 FORMULA = r"(?s:[\t\r]|\s*[=+@-].)"
@@ -40,7 +40,7 @@ _DATE_THEN_TIME = re.compile(r"(\d[-/.]\d+[-/.]\d+) (?=\d\d?:\d\d)")
 
 
 @dataclass(frozen=True)
-class _Text:
+class _TextFile:
     path: Path
     encoding: str
     separator: str = ","
@@ -84,8 +84,8 @@ class _Text:
             ) from error
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
-    text = _Text(path, _encoding(path, options.encoding))
+def read_delimited(path: Path, options: ReadOptions) -> FileTable:
+    text = _TextFile(path, _encoding(path, options.encoding))
     text = replace(text, separator=_separator(text))
     unguarded = ([c[1:] if _GUARDED.match(c) else c for c in record] for record in text.records())
     layout, records = find_layout(unguarded, options.header_row)
@@ -101,7 +101,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         return _scan(mended(), ",", 0, layout.names, floats)
 
     encoding = "" if text.encoding.startswith("utf") else f", {text.encoding}"
-    return Table(
+    return FileTable(
         load,
         layout.data_of(records),
         options,
@@ -163,7 +163,7 @@ def _telling_bytes(path: Path) -> bytes:
     return b""
 
 
-def _separator(text: _Text) -> str:
+def _separator(text: _TextFile) -> str:
     head, start = read_head(filter(str.strip, text.lines()), str, HEAD_ROWS)
     if not head:
         raise InputError("the file is empty")
@@ -196,7 +196,7 @@ def _plausibility(headings: list[str], body: list[str], mark: str) -> float:
     return even * (0.1 + whole**2) * (names if is_named else 1) * (1 if width > 1 else 0.6)
 
 
-def _is_regular(text: _Text) -> bool:
+def _is_regular(text: _TextFile) -> bool:
     """Whether the file begins as Polars needs: UTF-8, no padding, no bare carriage return."""
     if text.encoding != "utf_8" or text.separator == " ":
         return False
@@ -204,7 +204,7 @@ def _is_regular(text: _Text) -> bool:
         return not re.search(rb'\r[^\n]|\0|[,;\t|] +"', file.read(2**16))
 
 
-def _regular_copy(text: _Text, layout: Layout, notes: list[str]) -> Path:
+def _regular_copy(text: _TextFile, layout: Layout, notes: list[str]) -> Path:
     """The data rows as standard CSV, all of the header's width."""
     copy, width, aligned = scratch_file(), len(layout.names), text.separator == " "
     remarked = []

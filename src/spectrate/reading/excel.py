@@ -15,11 +15,11 @@ from spectrate.errors import InputError
 from spectrate.reading.layout import find_layout
 from spectrate.reading.names import find_name
 from spectrate.reading.options import LARGEST_SHEET, ReadOptions, check_width
-from spectrate.reading.table import Table
+from spectrate.reading.table import FileTable
 from spectrate.spelling import listed, quoted
 
 
-def read_excel(path: Path, options: ReadOptions) -> Table:
+def read_excel(path: Path, options: ReadOptions) -> FileTable:
     _check_extents(path)
     workbook = fastexcel.read_excel(path.read_bytes())
     sheet = _choose_sheet(workbook, options.sheet)
@@ -33,7 +33,7 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
     cells.columns = layout.names
     rows = cells.slice(layout.first_row).lazy()
     head, origin = layout.data_of(records), f"sheet {quoted(sheet)}"
-    return Table(lambda _: rows, head, options, layout, origin=origin, point_is_usual=False)
+    return FileTable(lambda _: rows, head, options, layout, origin=origin, point_is_usual=False)
 
 
 def _check_extents(path: Path) -> None:

@@ -121,11 +121,9 @@ class _Body:
         signs = self.signs(row)
         bracketed = any(cell.startswith(("(", "[")) for cell in row)
         # Widths such as 8s and 10d look like measures, but no row of data is all such.
-        lettered = [
-            all(re.fullmatch(r"\d+[a-z]", cell) for cell in r) for r in (row, self.rows[-1])
-        ]
+        are_widths = len(row) > 1 and _all_widths(row) and not _all_widths(self.rows[-1])
         words = 1 not in signs and -1 in signs and (bracketed or len(signs) > 1)
-        return words or (lettered == [True, False] and len(row) > 1)
+        return words or are_widths
 
     def is_axis(self, row: Record) -> bool:
         """Whether `row` alone rises evenly, as names such as 0, 1, 2 or 2021, 2022, 2023 do."""
@@ -188,6 +186,10 @@ def _distinct(names: list[str]) -> list[str]:
             candidate = f"{name} ({copies[name] + 1})"
         taken[candidate] = None
     return list(taken)
+
+
+def _all_widths(row: Record) -> bool:
+    return all(re.fullmatch(r"\d+[a-z]", cell) for cell in row)
 
 
 def _filled(row: Record) -> int:

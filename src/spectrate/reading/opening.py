@@ -16,7 +16,7 @@ from spectrate.reading.delimited import read_delimited
 from spectrate.reading.excel import read_excel
 from spectrate.reading.options import LARGEST_ARCHIVE, ReadOptions, check_expansion, check_width
 from spectrate.reading.scratch import scratch_file
-from spectrate.reading.table import Table
+from spectrate.reading.table import FileTable
 from spectrate.spelling import Spelling
 
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -29,7 +29,7 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> pl.LazyF
 
 
 @refusing_damage()
-def open_table(path: str | Path, options: ReadOptions | None = None) -> Table:
+def open_table(path: str | Path, options: ReadOptions | None = None) -> FileTable:
     """Find the table in a file, a folder of Parquet files or, for "-", standard input."""
     path, options = Path(path), options or ReadOptions()
     if path.is_dir():
@@ -79,7 +79,7 @@ def _holds_arrays(path: Path) -> bool:
     return all(member.filename.endswith(".npy") for member in members)
 
 
-def _read_arrays(path: Path, options: ReadOptions) -> Table:
+def _read_arrays(path: Path, options: ReadOptions) -> FileTable:
     """A vector is a column, and a matrix X gives the columns X_0, X_1 and so on."""
     try:
         with np.load(path, allow_pickle=False) as archive:
@@ -99,7 +99,7 @@ def _read_arrays(path: Path, options: ReadOptions) -> Table:
             matrix = matrix.astype(f"{array.dtype.kind}8[us]")
         for index, values in enumerate(matrix.T):
             columns[f"{name}_{index}" if matrix.shape[1] > 1 else name] = pl.Series(values)
-    return Table.from_frame(pl.LazyFrame(columns), options, size=0)
+    return FileTable.from_frame(pl.LazyFrame(columns), options, size=0)
 
 
 def _parquet_parts(folder: Path) -> list[Path]:
@@ -116,10 +116,12 @@ def _is_hidden(path: Path) -> bool:
     return any(name[0] == "." or (name[0] == "_" and "=" not in name) for name in path.parts)
 
 
-def _read_parquet(parts: list[Path], options: ReadOptions) -> Table:
+def _read_parquet(parts: list[Path], options: ReadOptions) -> FileTable:
     partitioned = all("=" in part.parent.name for part in parts) and len(parts) > 1
     rows = pl.scan_parquet(parts, glob=False, hive_partitioning=partitioned)
     width = len(rows.collect_schema())
     check_width(width)
     # Compressed size says little, so count eight bytes a cell.
-    return Table.from_frame(rows, options, size=8 * width * rows.select(pl.len()).collect().item())
+    return FileTable.from_frame(
+        rows, options, size=8 * width * rows.select(pl.len()).collect().item()
+    )

@@ -22,7 +22,7 @@ from spectrate.threads import threaded_map
 
 
 @dataclass
-class Table:
+class FileTable:
     """A file's rows, not yet parsed.
 
     `load` gives them, and may parse as floats the columns that it is told look like plain numbers.

@@ -29,7 +29,7 @@ def plot_steps(
     """A bar for each column, from where the one before ended."""
     ax, order = axes_or_new(ax), np.argsort(-np.abs(values), kind="stable")
     leading, rest = np.split(order[values[order] != 0], [_MOST_BARS])
-    labels = [shown(names[i], 28) + f" = {shown(cells[i], 18)}" * bool(cells[i]) for i in leading]
+    labels = [" = ".join(filter(None, [shown(names[i], 28), shown(cells[i], 18)])) for i in leading]
     steps = list(values[leading])
     if len(rest):
         labels.append(f"{len(rest):,} more")
@@ -38,9 +38,8 @@ def plot_steps(
     colours = [BLUE if step > 0 else ORANGE for step in steps]
     ax.use_sticky_edges = False
     ax.barh(range(len(steps)), steps, left=ends[:-1], height=0.25, color=colours)
-    name_rows(
-        ax, [f"{n}: {amount(step, signed=True)}" for n, step in zip(labels, steps, strict=True)]
-    )
+    sizes = (amount(step, signed=True) for step in steps)
+    name_rows(ax, [f"{label}: {size}" for label, size in zip(labels, sizes, strict=True)])
     ax.axvline(baseline, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
     ax.set_xlabel(shown(quantity), **LITERAL)
     ax.set_title(f"from a baseline of {amount(baseline)} to {amount(ends[-1])}", size="medium")
@@ -53,9 +52,8 @@ def plot_effect(effect: Effect, ax: Axes | None = None, output: int | None = Non
     middle, low, high = (
         v.reshape(count, -1).T for v in (effect.predictions, effect.low, effect.high)
     )
-    drawn = (
-        np.sort(np.argsort(-np.ptp(middle, axis=1))[: len(_CURVES)]) if output is None else [output]
-    )
+    liveliest = np.sort(np.argsort(-np.ptp(middle, axis=1))[: len(_CURVES)])
+    drawn = liveliest if output is None else [output]
     is_labels = effect.values.dtype.kind in "OU"
     along = np.arange(count) if is_labels else _positions(effect, ax)
     for turn, (place, (colour, line, mark)) in enumerate(zip(drawn, cycle(_CURVES))):

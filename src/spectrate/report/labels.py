@@ -21,7 +21,7 @@ def shown(name: object, longest: int = 44) -> str:
 
 def amount(value: float, signed: bool = False) -> str:
     """Three significant digits, with no exponent for everyday sizes."""
-    rounded, sign = float(f"{value:.3g}"), "+" * signed
+    rounded, sign = float(f"{value:.3g}"), "+" if signed else ""
     return f"{rounded:{sign},.0f}" if 100 <= abs(rounded) < 1e12 else f"{rounded:{sign}z.3g}"
 
 
@@ -31,4 +31,4 @@ def percent(share: float, signed: bool = False) -> str:
     decimals = 1 - math.floor(math.log10(100 * size)) if size > 1e-9 else 0
     if not signed and 0.905 < share < 1 - 1e-9:
         decimals = max(-math.floor(math.log10(100 * (1 - share))), 1)
-    return f"{share:{'+' * signed}z,.{min(max(decimals, 0), 4)}%}"
+    return f"{share:{'+' if signed else ''}z,.{min(max(decimals, 0), 4)}%}"

@@ -31,9 +31,7 @@ _LEVELS = np.array([0.2, 0.5, 0.7, 0.8, 0.9])
 class TableFacts:
     """What is known of the table beyond what the model keeps."""
 
-    row_names: Callable[
-        [list[int]], list[str]
-    ]  # From the positions among the rows that were fitted.
+    row_names: Callable[[list[int]], list[str]]  # From positions among the fitted rows.
     other_columns: Mapping[str, str]  # The part of each that is no feature.
     has_groups: bool
     date: str | None  # The column by which the latest rows were predicted from the earlier ones,
@@ -71,11 +69,10 @@ class ModelPage:
 
     def _about(self, target: int) -> Iterator[str]:
         fitted, name = self.fitted, shown(self.targets[target], 80)
-        outcomes, model = Outcomes.left_out(fitted, target), model_of(fitted, target)[0]
-        held = model.validation
+        model, _ = model_of(fitted, target)
+        outcomes, held = Outcomes.left_out(fitted, target), model.validated
         assert outcomes is not None
-        assert held is not None
-        whose = f": {escape(name)}" * (len(self.targets) > 1)
+        whose = f": {escape(name)}" if len(self.targets) > 1 else ""
         exposure = fitted.headings and fitted.headings.exposure
         subject = f"“{name}”" + (f" for each unit of “{shown(exposure)}”" if exposure else "")
         unseen = "new groups" if self.source.has_groups else "new rows"

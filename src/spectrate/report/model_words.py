@@ -135,13 +135,15 @@ def _treatment(column: Column) -> str:
         case Ignored(reason=reason):
             return f"ignored: {reason}"
         case Category(levels=levels, ranks=ranks):
-            gaps = "; an empty cell is one of them" * ("" in levels)
-            return f"{len(levels):,} {'ordered ' * bool(ranks)}labels{gaps}"
+            words = f"{len(levels):,} {'ordered labels' if ranks else 'labels'}"
+            return f"{words}; an empty cell is one of them" if "" in levels else words
         case Measured(spelling=spelling, flags_gaps=flags_gaps, cycles=cycles):
             noun = "true or false" if column.kind == "boolean" else f"a {column.kind}"
             words = shown(spelling.note, 200) or noun
-            words += f", with its {' and '.join(cycles)}" * bool(cycles)
-            return words + "; gaps were filled with the median, and flagged" * flags_gaps
+            words += f", with its {' and '.join(cycles)}" if cycles else ""
+            return (
+                f"{words}; gaps were filled with the median, and flagged" if flags_gaps else words
+            )
     return "a number" if column.has_values else "text, scored by its words"
 
 

@@ -28,9 +28,7 @@ class Tightness:
     least_share: float = 0.04  # Fewer rows in clumps would hardly change the error.
     fewest_copied: int = 10  # Fewer clumps are no units to validate on,
     fewest_visited: int = 30  # and a few dozen may be the table's own clusters, which come again.
-    least_filled: float = (
-        0.45  # Clumps on a grid fill less than this of the values that they could.
-    )
+    least_filled: float = 0.45  # Clumps on a grid fill less of the values that they could.
     most_partners: int = 32
     most_columns: int = 48  # Rows that are close in so many are close in all.
     probes: tuple[int, int] = (32, 128)  # The rows on which clumps are first sought,
@@ -121,9 +119,8 @@ def _clumps_in(points: Matrix, is_number: Mask, targets: Matrix, probes: Indices
             ratio = TIGHTNESS.copy_ratio if are_small else TIGHTNESS.rounding_ratio
             are_copies = bool(within < ratio * outside)
             fewest = TIGHTNESS.fewest_copied if are_copies else TIGHTNESS.fewest_visited
-            if np.sum(np.bincount(groups) > 1) >= fewest and _are_units(
-                groups, points[:, is_number]
-            ):
+            n_clumps = np.count_nonzero(np.bincount(groups) > 1)
+            if n_clumps >= fewest and _are_units(groups, points[:, is_number]):
                 return Clumps(groups, are_copies)
     return None
 
@@ -139,7 +136,7 @@ def _nearest(points: Matrix, row: int, count: int) -> tuple[Matrix, Indices]:
 def _partners(distances: Matrix, gap: float) -> Indices:
     """For each row, how many neighbours come before its last wide gap, if it has one."""
     is_wide = distances[:, :-1] < gap * distances[:, 1:]
-    return np.asarray(np.max(is_wide * np.arange(1, distances.shape[1]), axis=1))
+    return np.asarray(np.where(is_wide, np.arange(1, distances.shape[1]), 0).max(axis=1))
 
 
 def _by_chance(distances: Matrix, gap: float) -> float:
@@ -174,6 +171,7 @@ def _are_units(groups: Indices, numbers: Matrix) -> bool:
         blur = 2 * np.std(column - centres[groups]) + 1e-9
         room = min(len(centres), np.ptp(np.quantile(centres, [0.05, 0.95])) / blur)
         filled = len(np.unique(np.round(centres / blur)))
-        own_columns += int(filled > max(TIGHTNESS.least_filled * room, TIGHTNESS.fewest_copied))
+        if filled > max(TIGHTNESS.least_filled * room, TIGHTNESS.fewest_copied):
+            own_columns += 1
         is_exact &= bool(blur < 2e-9)
     return own_columns >= (2 if is_exact else 1)

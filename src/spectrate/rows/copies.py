@@ -57,7 +57,7 @@ def _near_leaders(table: Matrix, exact: int) -> Indices:
     middle, widths = middle_and_spread(table)
     tolerance = _JITTER * widths
     tolerance[len(tolerance) - exact :] = 0
-    direction = np.random.default_rng(0).uniform(1, 2, len(widths)) * (widths > 0)
+    direction = np.where(widths > 0, np.random.default_rng(0).uniform(1, 2, len(widths)), 0)
     position = (table - middle) @ (direction / np.where(widths > 0, widths, 1))
     order = np.argsort(position, kind="stable")
     position, leader = position[order], np.arange(len(table))

@@ -6,6 +6,7 @@ import narwhals as nw
 import numpy as np
 import scipy.sparse
 
+from spectrate.arrays import Matrix
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
 
@@ -35,8 +36,7 @@ def encoded(X: Any, encoding: Encoding | None, n_features: int, owner: str) -> A
         )
     if encoding is None:
         return features
-    dense = features.toarray() if scipy.sparse.issparse(features) else features
-    frame = nw.from_numpy(dense, schema=list(encoding.inputs), backend="polars")
+    frame = nw.from_numpy(dense(features), schema=list(encoding.inputs), backend="polars")
     return encoding.with_new_gaps(frame.to_native())
 
 
@@ -58,6 +58,12 @@ def numeric(X: Any, allow_gaps: bool = False) -> Any:
             f"column {column} of X has NaN or other gaps: pass a data frame to have them filled"
         )
     return X
+
+
+def dense(features: Any) -> Matrix:
+    return np.asarray(
+        features.toarray() if scipy.sparse.issparse(features) else features, np.float64
+    )
 
 
 def with_gaps_as_nan(values: Any) -> Any:

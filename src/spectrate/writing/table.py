@@ -14,7 +14,7 @@ from spectrate.reading.damage import refusing_damage
 from spectrate.reading.delimited import FORMULA
 from spectrate.reading.margins import ROW
 from spectrate.reading.names import column
-from spectrate.reading.table import Table
+from spectrate.reading.table import FileTable
 
 _PARQUET = (".parquet", ".pq")
 _UNWRITABLE = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".gz", ".zip", ".json")
@@ -51,7 +51,7 @@ def keeps_every_digit(path: str) -> bool:
 
 def write_table(
     path: str,
-    table: Table,
+    table: FileTable,
     *,
     leave_out: Collection[str],
     parsed: pl.LazyFrame,
@@ -90,7 +90,7 @@ def write_table(
             _for_spreadsheets(finished(spelt)).sink_csv(file, separator=separator)
 
 
-def _without_units(table: Table, parsed: pl.LazyFrame) -> pl.LazyFrame:
+def _without_units(table: FileTable, parsed: pl.LazyFrame) -> pl.LazyFrame:
     """In a sheet, a bare number would be all that is left of 5% or 5 kg."""
     units = {name for name, spelling in table.spellings.items() if spelling.unit}
     return parsed.select(column(name) for name in parsed.collect_schema() if name not in units)
@@ -107,7 +107,7 @@ def _aside(name: str, taken: Collection[str]) -> str:
     return _aside(f"{name}_old", taken) if name in taken else name
 
 
-def _values(table: Table, names: list[str], parsed: pl.LazyFrame) -> pl.LazyFrame:
+def _values(table: FileTable, names: list[str], parsed: pl.LazyFrame) -> pl.LazyFrame:
     known = parsed.collect_schema()
     measures = [
         name
@@ -124,7 +124,7 @@ def _values(table: Table, names: list[str], parsed: pl.LazyFrame) -> pl.LazyFram
     return pl.concat(parts, how="horizontal").select(map(column, names))
 
 
-def _survives_as_floats(text: pl.Expr, table: Table) -> pl.Expr:
+def _survives_as_floats(text: pl.Expr, table: FileTable) -> pl.Expr:
     """Whether a column is spelt just as its floats would be, as 1.10 and 12E3 are not."""
     if not table.has_decimal_points:
         return text.str.contains(_WHOLE).all()
