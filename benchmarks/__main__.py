@@ -15,7 +15,7 @@ NAMES = [m.name for m in pkgutil.iter_modules([Path(__file__).parent]) if m.name
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
-    parser.add_argument("--data", type=Path, required=True, help="the folder of tables")
+    parser.add_argument("--data", type=Path, default=".", help="the folder of tables")
     arguments = parser.parse_args()
     for name in arguments.names or NAMES:
         print_table(name, import_module(f"benchmarks.{name}").run(arguments.data))

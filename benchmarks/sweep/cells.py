@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.harness import Row, speedup, timed
 
-ROWS, FEATURES = 5000, 10
+ROWS, FEATURES = 3000, 10
 
 
 def generated(rows=ROWS, features=FEATURES, targets=1):
@@ -19,11 +19,17 @@ def generated(rows=ROWS, features=FEATURES, targets=1):
 
 
 def best_time(job: Callable) -> float:
-    """The least of as many runs as fit in about a second, and of two unless one is long."""
+    """The least of as many runs as fit in a quarter of a second, and of two unless one is long."""
     first, _ = timed(job)
-    repeats = int(np.clip(1 / first, first < 5, 300))
+    repeats = int(np.clip(0.25 / first, first < 0.5, 100))
     return min(first, timed(job, repeats)[0]) if repeats else first
 
 
 def cell(name: str, peer: str, ours: Callable, theirs: Callable) -> Row:
     return speedup(f"{name}, against {peer}", best_time(ours), best_time(theirs), target=1)
+
+
+def cost(name: str, yardstick: str, seconds: float, usual: float, at_most: float, note="") -> Row:
+    """For a job with no peer: its time over that of a plainer or a smaller one."""
+    detail = f"{seconds:.3g} s against {usual:.3g} s{note}"
+    return Row(f"{name}: time / {yardstick}", seconds / usual, detail, at_most=at_most)

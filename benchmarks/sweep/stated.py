@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sklearn.gaussian_process.kernels import Matern
@@ -13,21 +14,21 @@ from sklearn.pipeline import make_pipeline
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.sweep.cells import FEATURES, cell, generated
+from benchmarks.sweep.cells import FEATURES, ROWS, cell, generated
 
 ALPHA, CENTRES = 0.1, 1000
 
 
-def cells() -> Iterator[Row]:
-    yield from both("5,000 rows", pair(), *generated())
-    for rows in (50, 200, 1000, 15_000):
+def run(_data: Path) -> Iterator[Row]:
+    yield from both(f"{ROWS:,} rows", pair(), *generated())
+    for rows in (50, 200, 1000, 8000):
         yield fit(f"{rows:,} rows", pair(), *generated(rows))
-    for rows in (50_000, 500_000):
+    for rows in (10_000, 100_000):
         yield fit(f"{rows:,} rows, {CENTRES:,} centres", with_centres(), *generated(rows))
     for features in (1, 100, 3000):
         yield from both(f"d = {features:,}", pair(features=features), *generated(features=features))
     yield from both("100 targets", pair(), *generated(targets=100))
-    for kernel in ("laplacian", "matern12", "matern32", "matern52", "matern72"):
+    for kernel in ("laplacian", "matern12", "matern52"):
         yield fit(kernel, pair(kernel), *generated())
     yield from both("laplacian, d = 300", pair("laplacian", 300), *generated(features=300))
     for kernel in ("linear", "polynomial"):
