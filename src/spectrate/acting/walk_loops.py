@@ -86,29 +86,40 @@ def add_steps(
     """out[i, w, 0, k] += the change at step k towards row i, and out[i, w, 1, k] that from it."""
     gone, values = np.zeros(TILE, tiles.dtype), np.zeros((2, TILE), tiles.dtype)
     before = np.zeros((2, coefficients.shape[1]))
-    for i in range(len(x.plain)):
+    # In the loops, a view, a tuple's member or a helper's argument would have its references
+    # counted at every step, which takes as long as the arithmetic.
+    (plain, pulled, there), (b_plain, b_pulled, here) = x, b
+    starts, orders, firsts, members = route
+    labels, distance, costs = table.layout[0, 1], table.layout[0, 3], table.costs
+    rate, cubic, zero = table.shape[0, 0], cubic_of(table, 0, 1), np.float32(0)
+    for i in range(len(plain)):
         for t in range(len(tiles)):
-            z, there = tiles[t], x.distances[t, i]
-            for w in range(len(route.starts)):
-                start = route.starts[w]
-                here = b.distances[t, start]
+            for w in range(len(starts)):
+                start = starts[w]
                 for j in range(TILE):
                     gone[j] = 0
-                for k in range(-1, route.orders.shape[1]):
-                    bend = np.float32(0)
+                for k in range(-1, orders.shape[1]):
+                    bend = zero
                     if k >= 0:
-                        moved, column, bend = False, route.orders[w, k], bends[i, w, k]
-                        for m in range(route.firsts[column], route.firsts[column + 1]):
-                            c = route.members[m]
-                            to, away = x.plain[i, c], b.plain[start, c]
-                            if to != away and (c < table.layout[0, 1] or table.costs[c] > 0):
-                                moved, middle = True, x.pulled[i, c] + b.pulled[start, c]
-                                _move(gone, to, away, middle, z, c, table)
+                        moved, column, bend = False, orders[w, k], bends[i, w, k]
+                        for m in range(firsts[column], firsts[column + 1]):
+                            c = members[m]
+                            to, away, cost = plain[i, c], b_plain[start, c], costs[c]
+                            if to == away or (c >= labels and cost == 0):
+                                continue
+                            moved, middle = True, pulled[i, c] + b_pulled[start, c]
+                            for j in range(TILE):
+                                gone[j] += _move(to, away, middle, tiles[t, c, j], cost, distance)
                         if not moved:
                             continue
-                    _evaluate(values, here, there, gone, bend, table)
+                    for j in range(TILE):
+                        values[0, j] = _scaled(here[t, start, j] + gone[j] - bend, rate, distance)
+                        values[1, j] = _scaled(there[t, i, j] - gone[j] - bend, rate, distance)
+                    for j in range(TILE):
+                        values[0, j] = compiled_decay(values[0, j], cubic, exp)
+                        values[1, j] = compiled_decay(values[1, j], cubic, exp)
                     for v in range(coefficients.shape[1]):
-                        forth, back = np.float32(0), np.float32(0)
+                        forth, back = zero, zero
                         for j in range(TILE):
                             forth += values[0, j] * coefficients[t, v, j]
                             back += values[1, j] * coefficients[t, v, j]
@@ -119,34 +130,16 @@ def add_steps(
 
 
 @inlined
-def _move(
-    gone: Matrix, to: float, away: float, middle: float, z: Matrix, c: int, table: Table
-) -> None:
-    if c >= table.layout[0, 1]:
-        cost, zero = table.costs[c], np.float32(0)
-        for j in range(TILE):
-            gone[j] += (cost if z[c, j] == away else zero) - (cost if z[c, j] == to else zero)
-    elif table.layout[0, 3] == MANHATTAN:
-        for j in range(TILE):
-            gone[j] += abs(to - z[c, j]) - abs(away - z[c, j])
-    else:
-        for j in range(TILE):
-            gone[j] += (to - away) * (middle - z[c, j] - z[c, j])
+def _move(to: Any, away: Any, middle: Any, z: Any, cost: Any, distance: int) -> Any:
+    """What one coordinate adds to the distance from a centre. Only a label has a cost."""
+    if cost > 0:
+        return (cost if z == away else np.float32(0)) - (cost if z == to else np.float32(0))
+    if distance == MANHATTAN:
+        return abs(to - z) - abs(away - z)
+    return (to - away) * (middle - z - z)
 
 
 @inlined
-def _evaluate(
-    values: Matrix, here: Matrix, there: Matrix, gone: Matrix, bend: Any, table: Table
-) -> None:
-    rate, cubic, zero = table.shape[0, 0], cubic_of(table, 0, 1), np.float32(0)
-    if table.layout[0, 3] == EUCLIDEAN:
-        for j in range(TILE):
-            values[0, j] = min(rate * np.sqrt(max(here[j] + gone[j] - bend, zero)), FAR)
-            values[1, j] = min(rate * np.sqrt(max(there[j] - gone[j] - bend, zero)), FAR)
-    else:
-        for j in range(TILE):
-            values[0, j] = min(rate * max(here[j] + gone[j] - bend, zero), FAR)
-            values[1, j] = min(rate * max(there[j] - gone[j] - bend, zero), FAR)
-    for j in range(TILE):
-        values[0, j] = compiled_decay(values[0, j], cubic, exp)
-        values[1, j] = compiled_decay(values[1, j], cubic, exp)
+def _scaled(total: Any, rate: Any, distance: int) -> Any:
+    total = max(total, np.float32(0))
+    return min(rate * (np.sqrt(total) if distance == EUCLIDEAN else total), FAR)
