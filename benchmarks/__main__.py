@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.scores import print_table
 
-SUPPORT = {"__main__", "gpu_peers", "harness", "local_cluster", "peers", "scores", "tables"}
+SUPPORT = {"__main__", "gpu_peers", "harness", "local_cluster", "scores", "tables"}
 SUPPORT |= {"acting", "backtest", "boosters", "simulators", "wide"}  # Each has its own options.
 NAMES = [m.name for m in pkgutil.iter_modules([Path(__file__).parent]) if m.name not in SUPPORT]
 

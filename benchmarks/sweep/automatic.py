@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import spectrate as sr
-from benchmarks import peers, tables
+from benchmarks import tables
 from benchmarks.harness import Row, speedup, timed
 from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case, answers
 from benchmarks.sweep.cells import FEATURES, ROWS, best_time, cell, cost, generated
@@ -36,7 +36,7 @@ def run(_data: Path) -> Iterator[Row]:
     for rows in (50, 300):
         yield defaults("a Gaussian process", gaussian_process, rows)
     for rows, features in (ROWS, FEATURES), (ROWS, 100), (50_000, FEATURES):
-        yield defaults("boosting", peers.boosting, rows, features)
+        yield defaults("boosting", boosting, rows, features)
     yield from other_targets()
     yield from classifier()
     yield from doubts()
@@ -59,6 +59,16 @@ def gaussian_process(X, y):
     return lambda rows: model.predict(rows.to_numpy())
 
 
+def boosting(X, y):
+    return trees().fit(X, y).predict
+
+
+def trees(loss="squared_error"):
+    return HistGradientBoostingRegressor(
+        loss, max_iter=500, learning_rate=0.05, early_stopping=True
+    )
+
+
 def defaults(peer, fit_peer, rows, features=FEATURES):
     X, y = generated(rows + 2000, features)
     X, y, X_test, y_test = tables.split(pl.DataFrame(X), y, rows)
@@ -71,10 +81,9 @@ def defaults(peer, fit_peer, rows, features=FEATURES):
 
 
 def other_targets():
-    boosting = HistGradientBoostingRegressor(loss="poisson", max_iter=500, learning_rate=0.05)
     words = make_column_transformer((TfidfVectorizer(), "note"), remainder="passthrough")
     for name, case, peer, theirs in (
-        ("counts", Case(counts=True), "boosting", boosting),
+        ("counts", Case(counts=True), "boosting", trees("poisson")),
         ("text", Case(words=20), "tf-idf and RidgeCV", make_pipeline(words, RidgeCV())),
         ("3 targets", Case(targets=3), "a fit of each", MultiOutputRegressor(sr.AutoKernelRidge())),
     ):

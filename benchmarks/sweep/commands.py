@@ -1,5 +1,6 @@
 """Each command in a new process, against a scikit-learn script or the command nearest to it."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import spectrate
 from benchmarks.harness import Row, speedup, timed
 from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case
 from benchmarks.sweep.cells import cost
@@ -44,6 +46,7 @@ WITH_COMMANDS = (
 
 
 def run(_data: Path) -> Iterator[Row]:
+    compileall.compile_dir(Path(spectrate.__file__).parent, quiet=1)  # As installing does.
     with TemporaryDirectory() as folder:
         X, y = Case().table(sum(FILES.values()))
         table = X.with_columns(y=y)
