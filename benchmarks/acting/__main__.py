@@ -1,22 +1,19 @@
 """How exact and quick `explain` is, and what `next_rows` gains over random rows."""
 
-import argparse
 import warnings
-from pathlib import Path
 
 from benchmarks.acting import choosing, explaining
 from benchmarks.scores import print_table
 from benchmarks.simulators.functions import SIMULATORS
-from benchmarks.wide.tasks import USES, read_tasks
+from benchmarks.wide.options import parser_for
+from benchmarks.wide.tasks import read_tasks
 
 PARTS = ("exactness", "shap", "speed", "regression", "classification", "count", "simulators")
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.acting", description=__doc__)
+    parser = parser_for("acting", __doc__, "--tables", "--use")
     add = parser.add_argument
-    add("--tables", type=Path, required=True, help="the folder with tasks.csv")
-    add("--use", nargs="+", choices=USES, default=USES)
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="shap needs that package")
     add("--seeds", type=int, default=5, help="the draws of rows for each task")
     arguments = parser.parse_args()

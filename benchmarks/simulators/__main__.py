@@ -1,10 +1,8 @@
 """The default model's RMSE and time on exact simulators, beside two Gaussian processes."""
 
-import argparse
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
@@ -15,8 +13,9 @@ from sklearn.metrics import root_mean_squared_error
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.scores import PEER_CACHE, Score, ScoreCache, print_table, scored
+from benchmarks.scores import Score, ScoreCache, print_table, scored
 from benchmarks.simulators.functions import SIMULATORS, Simulator
+from benchmarks.wide.options import parser_for
 
 SEEDS = {20: range(5), 60: range(3), 200: range(3), 500: range(1)}
 PROFILES = {"rbf": RBF, "matern52": partial(Matern, nu=2.5)}
@@ -24,17 +23,14 @@ TEST_RUNS, TEST_SEED = 2000, 999
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.simulators", description=__doc__)
-    add = parser.add_argument
-    add("--cache", type=Path, default=PEER_CACHE, help="the folder of the peers' scores")
-    add("--use", nargs="+", choices=["tune", "check"], default=["tune", "check"])
-    add("--runs", nargs="+", type=int, choices=list(SEEDS), default=list(SEEDS))
+    parser = parser_for("simulators", __doc__, "--cache", "--use")
+    parser.add_argument("--runs", nargs="+", type=int, choices=list(SEEDS), default=list(SEEDS))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", sr.FeedWarning)  # Twenty runs do not span the cube.
     score(sr.AutoKernelRidge(), SIMULATORS[0], 60, 0)  # The first fit loads the compiled loops.
     for use in arguments.use:
         chosen = [simulator for simulator in SIMULATORS if simulator.use == use]
-        rows = compare(chosen, arguments.runs, ScoreCache(arguments.cache))
+        rows = compare(chosen, arguments.runs, arguments.cache)
         print_table(f"{use} simulators", rows)
 
 

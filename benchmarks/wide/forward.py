@@ -1,6 +1,5 @@
 """Trained on the past and tested on the future: what `time=` does, beside LightGBM."""
 
-import argparse
 import runpy
 from collections.abc import Iterator
 from functools import partial
@@ -12,26 +11,23 @@ from scipy.stats import gmean
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.scores import PEER_CACHE, ScoreCache, print_table, scored
+from benchmarks.scores import ScoreCache, print_table, scored
 from benchmarks.tables import mse
+from benchmarks.wide.options import parser_for
 from benchmarks.wide.tasks import Trial, read_tasks
 
 ROWS, CITIES, YEARS = 3000, 10, range(2008, 2016)
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.wide.forward", description=__doc__)
+    parser = parser_for("wide.forward", __doc__, "--tables", "--cache")
     add = parser.add_argument
-    add("--tables", type=Path, required=True, help="the folder with tasks.csv")
     add("--data", type=Path, required=True, help="the folder with texas_housing.csv.gz")
     add("--peers", type=Path, required=True, help="a Python file that defines PEERS")
-    add("--cache", type=Path, default=PEER_CACHE, help="the folder of the peers' scores")
     arguments = parser.parse_args()
     lightgbm = runpy.run_path(str(arguments.peers))["PEERS"]["lightgbm"]
     found = trials(arguments.tables, arguments.data)
-    print_table(
-        "From the past to the future", compare(found, lightgbm, ScoreCache(arguments.cache))
-    )
+    print_table("From the past to the future", compare(found, lightgbm, arguments.cache))
 
 
 def trials(tables: Path, data: Path) -> Iterator[tuple[str, Trial, str]]:

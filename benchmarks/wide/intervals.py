@@ -1,9 +1,7 @@
 """90% intervals on real regressions: their coverage, where it fails, and what their width costs."""
 
-import argparse
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +10,9 @@ from scipy.stats import gmean
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.scores import PEER_CACHE, ScoreCache, print_table, scored
-from benchmarks.wide.tasks import TEST_ROWS, USES, Task, Trial, read_tasks
+from benchmarks.scores import ScoreCache, print_table, scored
+from benchmarks.wide.options import parser_for
+from benchmarks.wide.tasks import TEST_ROWS, Task, Trial, read_tasks
 
 ROWS, LEVEL = 2000, 0.9
 
@@ -26,17 +25,10 @@ class Figures(NamedTuple):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.wide.intervals", description=__doc__
-    )
-    add = parser.add_argument
-    add("--tables", type=Path, required=True, help="the folder with tasks.csv")
-    add("--cache", type=Path, default=PEER_CACHE, help="the folder of the peers' scores")
-    add("--use", nargs="+", choices=USES, default=USES)
-    arguments = parser.parse_args()
+    arguments = parser_for("wide.intervals", __doc__, "--tables", "--cache", "--use").parse_args()
     for use in arguments.use:
         tasks = read_tasks(arguments.tables, "regression", use)
-        print_table(f"{use} tables", compare(tasks, ScoreCache(arguments.cache)))
+        print_table(f"{use} tables", compare(tasks, arguments.cache))
 
 
 def ours(trial: Trial):
@@ -111,23 +103,23 @@ def past_the_range(task: Task) -> Trial | None:
     return None
 
 
-def measure(task: Task, cache: ScoreCache, intervals=ours) -> Figures:
+def measure(task: Task, cache: ScoreCache) -> Figures:
     trial, far = task.shuffled(ROWS), past_the_range(task)
-    bounds, loss = intervals(trial), partial(interval_score, trial.y_test)
+    bounds, loss = ours(trial), partial(interval_score, trial.y_test)
     rival = partial(scored, partial(quantile_boosting, trial), loss)
     is_covered = covered(trial.y_test, bounds)
     return Figures(
         is_covered.mean(),
         worst_tenth(trial, is_covered),
-        covered(far.y_test, intervals(far)).mean() if far else np.nan,
+        covered(far.y_test, ours(far)).mean() if far else np.nan,
         loss(bounds) / cache.get(f"{task.name}.shuffled.{ROWS}.0.quantiles", rival).loss,
     )
 
 
-def compare(tasks: list[Task], cache: ScoreCache, intervals=ours) -> Iterator[Row]:
+def compare(tasks: list[Task], cache: ScoreCache) -> Iterator[Row]:
     figures = []
     for task in tasks:
-        figures.append(found := measure(task, cache, intervals))
+        figures.append(found := measure(task, cache))
         detail = "worst tenth {:.3f}; past the range {:.3f}; score {:.3f}".format(*found[1:])
         yield Row(f"{task.name}: coverage", found.coverage, detail, 0.88, 0.92)
     _, tenths, beyond, ratios = np.array(figures).T

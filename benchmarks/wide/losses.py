@@ -1,76 +1,42 @@
 """The defaults' log loss on real classes and deviance on real counts, beside gradient boosting."""
 
-import argparse
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import gmean
 from sklearn.neighbors import KNeighborsClassifier
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.scores import PEER_CACHE, Score, ScoreCache, print_table, scored
-from benchmarks.wide.rivals import BOOSTERS, Rivals
-from benchmarks.wide.tasks import USES, Task, Trial, read_tasks
+from benchmarks.scores import print_table, scored
+from benchmarks.wide.comparison import Targets, compare
+from benchmarks.wide.options import parser_for
+from benchmarks.wide.rivals import Rivals
+from benchmarks.wide.tasks import read_tasks
 
 ROWS = 3000
-TARGETS = {"classification": (0.97, 1.05), "count": (0.92, 1.03)}  # The mean, and the worst.
-SLOW_TO_BAG = ("letters", "lifting_form")  # On these, plain CatBoost stands in.
+TARGETS = {
+    "classification": Targets(mean=0.97, worst=1.05, time=1),
+    "count": Targets(mean=0.92, worst=1.03, time=1),
+}
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.wide.losses", description=__doc__)
+    parser = parser_for("wide.losses", __doc__, "--peers", "--cache", "--use")
     add = parser.add_argument
-    add("--tables", type=Path, help="the folder with tasks.csv")
-    add("--peers", type=Path, help="a Python file that defines PEERS; needed to fill the cache")
-    add("--cache", type=Path, default=PEER_CACHE, help="the folder of the peers' scores")
-    add("--use", nargs="+", choices=USES, default=USES)
+    add("--tables", type=Path, help="the folder with tasks.csv; may be left out with --classes")
     add("--classes", nargs="+", type=int, default=(), help="also fit so many synthetic classes")
     arguments = parser.parse_args()
-    rivals = Rivals(ScoreCache(arguments.cache), arguments.peers)
+    rivals = Rivals(arguments.cache, arguments.peers)
     sr.AutoKernelRidgeClassifier().fit(*clusters(2, 350, 0))  # This loads the compiled loops.
     for use in arguments.use if arguments.tables else ():
-        for kind in TARGETS:
-            tasks = read_tasks(arguments.tables, kind, use)
-            print_table(f"{use} tables, {kind}, {ROWS:,} rows", compare(tasks, rivals))
+        for kind, targets in TARGETS.items():
+            ratios = compare(read_tasks(arguments.tables, kind, use), rivals, ROWS, targets)
+            print_table(f"{use} tables, {kind}, {ROWS:,} rows", ratios)
     if arguments.classes:
         print_table("many classes", (row for n in arguments.classes for row in many_classes(n)))
-
-
-def ours(task: Task, trial: Trial) -> Score:
-    def predict():
-        if task.kind == "count":
-            return sr.AutoKernelRidge().fit(trial.X, trial.y).predict(trial.X_test)
-        return sr.AutoKernelRidgeClassifier().fit(trial.X, trial.y).predict_proba(trial.X_test)
-
-    return scored(predict, partial(task.loss, trial))
-
-
-def booster_losses(task: Task, rivals: Rivals) -> dict[str, float]:
-    peers = [p.removesuffix("_bag") if task.name in SLOW_TO_BAG else p for p in BOOSTERS]
-    known = {peer: score.loss for peer in peers if (score := rivals.score(peer, task, ROWS))}
-    if not known:
-        raise SystemExit(f"the cache has no booster's score on {task.name}: give --peers")
-    return known
-
-
-def compare(tasks: list[Task], rivals: Rivals) -> Iterator[Row]:
-    (mean_target, worst_target), ratios, times = TARGETS[tasks[0].kind], [], []
-    for task in tasks:
-        boosters, score = booster_losses(task, rivals), ours(task, task.shuffled(ROWS))
-        best = min(boosters, key=boosters.get)
-        ratios.append(score.loss / boosters[best])
-        detail = f"{best}, of {len(boosters)}; {score.cpu_seconds:.2f} CPU s"
-        if catboost := rivals.score("catboost", task, ROWS):
-            times.append(score.cpu_seconds / catboost.cpu_seconds)
-            detail += f" against CatBoost's {catboost.cpu_seconds:.2f}"
-        yield Row(task.name, ratios[-1], detail, at_most=worst_target)
-    yield Row("Loss / best booster's, geometric mean", gmean(ratios), at_most=mean_target)
-    if times:
-        yield Row("CPU time / default CatBoost's, geometric mean", gmean(times), at_most=1)
 
 
 def clusters(n_classes: int, each: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -302,10 +302,11 @@ def test_the_command_line_sends_lost_rows_again(client, tmp_path, monkeypatch, c
 
 
 def test_killing_a_worker_changes_nothing(client, monkeypatch):
-    on_pass(monkeypatch, 3, worker_processes(client).popitem()[1].kill)
+    address, process = worker_processes(client).popitem()
+    on_pass(monkeypatch, 3, process.kill)
     even = (500,) * 12
     assert_same(stated().fit(spread(X, even), spread(y, even)), stated().fit(X, y))
-    assert len(client.nthreads()) == 1
+    assert address not in client.nthreads()
 
 
 def test_losing_the_scheduler_is_an_error(client, monkeypatch):
