@@ -1,5 +1,6 @@
 """No command costs the user a file, leaves litter, or lets a table drive the terminal."""
 
+import datetime as dt
 import shutil
 import signal
 import subprocess
@@ -48,6 +49,17 @@ def test_a_report_replaces_an_empty_file_or_a_report():
     assert main([*FORECAST, "page"]) == 0
     check_output("report", "page")
     assert main([*FIT, "page"]) == 2
+
+
+def test_days_copied_from_a_sheet_gain_no_time():
+    days = [dt.date(2024, 5, 19), None] * 20
+    moments = [dt.datetime(2024, 5, 19), dt.datetime(2024, 5, 19, 9, 30)] * 20
+    TABLE.rename(escaped).write_csv("plain.csv")
+    TABLE.rename(escaped).hstack(pl.DataFrame({"day": days, "at": moments})).write_excel("new.xlsx")
+    assert main(["fit", "plain.csv", "--target", "3", "--drop", "kind", "-o", "model"]) == 0
+    assert main(["predict", "model", "new.xlsx", "-o", "out.csv"]) == 0
+    copied = pl.read_csv("out.csv").select("day", "at").head(2).rows()
+    assert copied == [("2024-05-19", "2024-05-19 00:00:00"), (None, "2024-05-19 09:30:00")]
 
 
 def test_no_command_prints_an_escape(capfd):

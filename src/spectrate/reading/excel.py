@@ -33,7 +33,9 @@ def read_excel(path: Path, options: ReadOptions) -> FileTable:
     cells.columns = layout.names
     rows = cells.slice(layout.first_row).lazy()
     head, origin = layout.data_of(records), f"sheet {quoted(sheet)}"
-    return FileTable(lambda _: rows, head, options, layout, origin=origin, point_is_usual=False)
+    return FileTable(
+        lambda _: rows, head, options, layout, origin=origin, point_is_usual=False, is_sheet=True
+    )
 
 
 def _check_extents(path: Path) -> None:

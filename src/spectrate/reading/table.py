@@ -39,6 +39,7 @@ class FileTable:
     origin: str = ""
     unit: str = "row"
     point_is_usual: bool = True
+    is_sheet: bool = False
     labels: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
     spellings: dict[str, Spelling] = field(default_factory=dict)

@@ -20,6 +20,7 @@ _PARQUET = (".parquet", ".pq")
 _UNWRITABLE = (".xls", ".xlsm", ".ods", ".npz", ".npy", ".gz", ".zip", ".json")
 _SHEET = 2**20 - 1, 2**14
 _NUMBER = r"^\s*[-+][$€£¥₹]?[0-9.,][0-9.,'’\s]*([eE][-+]?[0-9]+)?%?$"
+_MIDNIGHT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} 00:00:00$"
 # Longer integers and leading zeros are codes, which a float would alter.
 _WHOLE = r"^-?(0|[1-9][0-9]{0,14})$"
 _DECIMAL = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
@@ -66,10 +67,11 @@ def write_table(
     suffix = Path(path).suffix.lower()
     names = [name for name in table.names if name not in leave_out]
     new_names = added.collect_schema().names()
-    spelt = values = table.cells.select(map(column, names))
+    spelt = table.cells.select(map(column, names))
+    spelt = values = _without_midnights(spelt) if table.is_sheet else spelt
     if suffix in (*_PARQUET, ".xlsx") and table.layout is not None:
         parsed = _without_units(table, parsed) if suffix == ".xlsx" else parsed
-        values = _values(table, names, parsed)
+        values = _values(table, spelt, parsed)
 
     def finished(cells: pl.LazyFrame) -> pl.LazyFrame:
         cells = cells if positions is None else _at(cells, positions)
@@ -90,6 +92,16 @@ def write_table(
             _for_spreadsheets(finished(spelt)).sink_csv(file, separator=separator)
 
 
+def _without_midnights(cells: pl.LazyFrame) -> pl.LazyFrame:
+    """A sheet's dates are all read with a time, which a column of days never showed."""
+
+    def as_shown(text: pl.Expr) -> pl.Expr:
+        are_days = text.str.contains(_MIDNIGHT).all()
+        return pl.when(are_days).then(text.str.strip_suffix(" 00:00:00")).otherwise(text)
+
+    return cells.select(as_shown(column(name)) for name in cells.collect_schema())
+
+
 def _without_units(table: FileTable, parsed: pl.LazyFrame) -> pl.LazyFrame:
     """In a sheet, a bare number would be all that is left of 5% or 5 kg."""
     units = {name for name, spelling in table.spellings.items() if spelling.unit}
@@ -107,8 +119,8 @@ def _aside(name: str, taken: Collection[str]) -> str:
     return _aside(f"{name}_old", taken) if name in taken else name
 
 
-def _values(table: FileTable, names: list[str], parsed: pl.LazyFrame) -> pl.LazyFrame:
-    known = parsed.collect_schema()
+def _values(table: FileTable, spelt: pl.LazyFrame, parsed: pl.LazyFrame) -> pl.LazyFrame:
+    names, known = spelt.collect_schema().names(), parsed.collect_schema()
     measures = [
         name
         for name in names
@@ -116,9 +128,9 @@ def _values(table: FileTable, names: list[str], parsed: pl.LazyFrame) -> pl.Lazy
     ]
     numbers = []
     if others := [name for name in names if name not in known]:
-        safe = table.cells.select(_survives_as_floats(column(n), table) for n in others)
+        safe = spelt.select(_survives_as_floats(column(n), table) for n in others)
         numbers = [values.name for values in safe.collect() if values.item()]
-    rest = table.cells.select(column(name) for name in names if name not in measures)
+    rest = spelt.select(column(name) for name in names if name not in measures)
     rest = rest.cast(dict.fromkeys(numbers, pl.Float64))
     parts = [part for part in (rest, parsed.select(map(column, measures))) if part.collect_schema()]
     return pl.concat(parts, how="horizontal").select(map(column, names))
