@@ -82,9 +82,10 @@ def _explainer(fitted: Fitted, backend: Backend, tolerance: float | None) -> "Ex
 
     explainer = Explainer.plan(fitted, AnswerScale.of(fitted, "auto"), backend, tolerance=tolerance)
     whose = " of the predicted class" if fitted.classes and explainer.scale.outputs else ""
+    error = f"about {explainer.error:.1%}" if explainer.error >= 0.001 else "under 0.1%"
     tell(
-        f"The baseline and the contributions add up to the {explainer.scale.quantity}{whose}. "
-        f"Their sampling error is about {explainer.error:.1%} of their size."
+        f"The baseline and the contributions add up to the {explainer.scale.quantity}{whose}.",
+        f"Their sampling error is {error} of their size.",
     )
     return explainer
 
