@@ -184,3 +184,23 @@ def test_a_slip_in_one_of_two_like_columns_is_not_multiplied():
         slip, far = model.predict([[0, 0, 0, 500], [0, 10, 0, 0]])
     assert abs(slip) < 20
     assert far > 12
+
+
+@pytest.mark.parametrize("code", [-9999, np.float32(-999.9)])
+def test_a_code_for_a_gap_is_left_out_however_common(code):
+    is_coded = np.arange(len(Y)) % 10 == 3
+    y = np.where(is_coded, code, Y)
+    y[0] = 500
+    model, clean = quick().fit(X, y), quick().fit(X[~is_coded], y[~is_coded])
+    assert np.array_equal(model.predict(X), clean.predict(X))
+    assert model.wild_rows_.tolist() == [0, *np.flatnonzero(is_coded)]
+    [note] = model.notes_
+    assert note.startswith("Left out 25 rows")
+    assert not quick().set_params(drop_wild_rows=False).fit(X, y).wild_rows_.size
+
+
+def test_codes_are_left_out_of_streamed_rows():
+    x = np.random.default_rng(0).uniform(0, 6, 5000)
+    table = pl.LazyFrame({"x": x, "y": np.where(np.arange(5000) % 10, np.sin(x), -9999)})
+    model = sr.AutoKernelRidge("rbf", 1, n_centers=30, max_memory="2MB").fit(table, "y")
+    assert np.abs(model.predict(x[:, None]) - np.sin(x)).max() < 0.01

@@ -9,10 +9,10 @@ import numpy as np
 from spectrate.arrays import Indices
 from spectrate.backends import Backend
 from spectrate.errors import InputError
+from spectrate.fitting.coded_targets import model_without_codes
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.loss_choice import loss_names
 from spectrate.fitting.settings import Settings
-from spectrate.fitting.training import train
 from spectrate.losses import POISSON, SQUARED
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
 from spectrate.model.record import Model
@@ -116,12 +116,12 @@ class _SubsetFits:
     def _train(self, settings: Settings, targets: Indices) -> Model:
         inputs, select = self.inputs, partial(Sample.with_targets, targets=targets)
         if len(targets) == inputs.sample.Y.shape[1]:
-            return train(settings, inputs, self.backend).model
+            return model_without_codes(settings, inputs, self.backend)
         alphas = settings.alphas(inputs.sample.Y.shape[1])
         settings = settings if alphas is None else replace(settings, alpha=alphas[targets])
         rows = inputs.rows and inputs.rows.mapped(select)
         inputs = replace(inputs, sample=select(inputs.sample), rows=rows)
-        return train(settings, inputs, self.backend).model
+        return model_without_codes(settings, inputs, self.backend)
 
 
 def _least_alike(sample: Sample, targets: Indices) -> Iterator[int]:
