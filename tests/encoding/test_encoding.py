@@ -209,3 +209,18 @@ def test_few_rows_are_encoded_as_many_are(dtype):
     frame = pl.DataFrame({"a": pl.Series([1, None, 3] * 500, dtype=dtype), "b": [-1, 0, 7] * 500})
     encoding = Encoding.learn(frame)
     assert np.array_equal(encoding.transform(frame[:3]), encoding.transform(frame)[:3])
+
+
+@both_libraries
+@pytest.mark.parametrize("names", [["town", "size", "done", "kind"], ["town"]])
+def test_few_mixed_rows_are_encoded_as_many_are(frame_of, names):
+    cells = {
+        "town": ["Oslo", None, "Bath", "Oslo"],
+        "size": [1.5, 2, None, 7],
+        "done": [True, False, False, True],
+        "kind": ["b", "a", "a", "c"],
+    }
+    frame = frame_of({name: cells[name] * 300 for name in names})
+    encoding, matrix = encoded(frame)
+    assert_array_equal(encoding.transform(frame[1:6]), matrix[1:6])
+    assert_array_equal(encoding.transform(frame[1:2]), matrix[1:2])

@@ -14,6 +14,8 @@ from spectrate.arrays import Indices
 from spectrate.encoding.frames import Series
 from spectrate.errors import InputError
 
+_FEW_ROWS = 1000  # Python numbers so many labels before Polars has planned its queries.
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -71,6 +73,10 @@ def distinct_values(name: str, series: Series) -> tuple[list[Any], Indices]:
             raise InputError(f"column {name!r} holds more than one value a cell")
         filled = np.array([value is not None for value in objects], dtype=bool)
         return list(compress(objects, filled)), np.where(filled, filled.cumsum() - 1, -1)
+    if len(native) <= _FEW_ROWS and series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        places: dict[str | None, int] = {None: -1}
+        codes = [places.setdefault(cell, len(places) - 1) for cell in native.to_list()]
+        return list(places)[1:], np.array(codes, np.int32)
     values = native.gather(native.arg_unique()).drop_nulls()
     indices = np.arange(len(values), dtype=np.int32)
     if series.dtype in (nw.Categorical, nw.Enum) and len(values):

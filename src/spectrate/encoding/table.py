@@ -71,14 +71,15 @@ class Encoding:
 
     def with_new_gaps(self, frame: Any) -> Matrix:
         """`transform`, but a gap in a column that had none in training stays NaN."""
-        numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else None
-        if numbers and (bare := self._bare_numbers) and all(c.name in numbers for c in bare):
-            return self._encode([c.values(numbers[c.name]) for c in bare], len(frame))
-        given = columns_of(frame)
-        if missing := [name for name in self.required if name not in given]:
-            raise InputError(f"missing columns that the model was fitted on: {listed(missing)}")
-        values = _map(lambda column: _read_as(column, given[column.name]), self._used, len(frame))
-        return self._encode(values, len(frame))
+        numbers = numbers_of(frame) if len(frame) <= _FEW_ROWS else {}
+        values = {c.name: c.values(numbers[c.name]) for c in self._bare if c.name in numbers}
+        if rest := {column.name: column for column in self._used if column.name not in values}:
+            given = columns_of(frame, only=rest)
+            if missing := [name for name in rest if name not in given]:
+                raise InputError(f"missing columns that the model was fitted on: {listed(missing)}")
+            read = _map(lambda name: _read_as(rest[name], given[name]), rest, len(frame))
+            values.update(zip(rest, read, strict=True))
+        return self._encode([values[column.name] for column in self._used], len(frame))
 
     def filled(self, matrix: Matrix) -> Matrix:
         """Encoded rows with their new gaps filled: `matrix` itself, if it has none."""
@@ -165,10 +166,10 @@ class Encoding:
         return [column for column in self.columns if not isinstance(column, Ignored)]
 
     @cached_property
-    def _bare_numbers(self) -> list[Measured]:
-        """The used columns if all are numbers that need no unit, and otherwise none."""
-        bare = [c for c in self._used if isinstance(c, Measured) and not c.spelling.needs_unit]
-        return bare if [c.kind for c in bare] == ["number"] * len(self._used) else []
+    def _bare(self) -> list[Measured]:
+        """The columns of numbers that need no unit."""
+        measured = (column for column in self._used if isinstance(column, Measured))
+        return [c for c in measured if c.kind == "number" and not c.spelling.needs_unit]
 
     @cached_property
     def _outputs(self) -> list[tuple[str, int]]:
