@@ -1,5 +1,5 @@
 """`python -m spectrate` runs the command line."""
 
-from spectrate.cli import main
+from spectrate.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import gc
 import io
 import sys
 import warnings
@@ -27,16 +28,37 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    return _run(_parsed(argv))
+
+
+def program() -> int:
+    """`main`, in a process of its own, where what is imported stays until the end.
+
+    Searching those objects for garbage, as they load and at exit, would double a short command.
+    """
+    gc.disable()
+    arguments = _parsed(None)
+    gc.freeze()
+    gc.enable()
+    status = _run(arguments)
+    gc.freeze()
+    return status
+
+
+def _parsed(argv: Sequence[str] | None) -> argparse.Namespace:
     # A pipe's encoding may lack λ, or a column's name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    arguments = _parser(words[0]).parse_args(words)
-    with exiting_cleanly(), escaping_output():
-        return _run(arguments)
+    return _parser(words[0]).parse_args(words)
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    with exiting_cleanly(), escaping_output():
+        return _status_of(arguments)
+
+
+def _status_of(arguments: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"note: {message}", file=sys.stderr)
