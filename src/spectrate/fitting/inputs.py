@@ -12,7 +12,6 @@ from spectrate.encoding import Encoding
 from spectrate.encoding.cells import Cells, read_cells
 from spectrate.encoding.labels import Labels
 from spectrate.errors import InputError
-from spectrate.fitting.groups import group_numbers
 from spectrate.fitting.settings import Settings
 from spectrate.rows.blocks import Rows
 from spectrate.rows.features import is_frame, numeric, with_gaps_as_nan
@@ -66,7 +65,10 @@ def labelled(X: Matrix, y: Any, weights: Any, groups: Any, time: Any, settings: 
         "Y": settings.target_loss.checked(_targets(y, settings.log_target)),
         "weights": checked_weights(weights, len(X)),
     }
-    columns |= {} if groups is None else {"groups": group_numbers(groups)}
+    if groups is not None:
+        from spectrate.fitting.groups import group_numbers  # Polars is slow to import.
+
+        columns["groups"] = group_numbers(groups)
     columns |= {} if time is None else {"time": _times(time)}
     for name, values in columns.items():
         if len(values) != len(X):
@@ -116,7 +118,7 @@ def finite_floats(name: str, values: Any) -> Matrix:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, with no text or gaps ({error})") from None
     for is_bad, kind in ((np.isnan, "missing (NaN)"), (np.isinf, "infinite")):
-        if count := is_bad(numbers).sum():
+        if count := int(np.count_nonzero(is_bad(numbers))):
             raise InputError(f"{name} has {counted(count, f'{kind} value')}")
     return np.asarray(numbers)
 
@@ -141,7 +143,9 @@ def _targets(y: Any, log_target: bool) -> Matrix:
 
 
 def checked_weights(weights: Any, n_rows: int) -> Vector:
-    values = finite_floats("sample_weight", 1.0 if weights is None else weights)
+    if weights is None:
+        return np.ones(n_rows)
+    values = finite_floats("sample_weight", weights)
     if values.ndim > 1:
         raise InputError(f"sample_weight must be a vector, not of the shape {values.shape}")
     if (values < 0).any():

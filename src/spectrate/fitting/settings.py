@@ -101,8 +101,8 @@ class Settings:
         """The stated α of each target."""
         if self.alpha is None:
             return None
-        if np.size(self.alpha) not in (1, n_targets):
-            raise InputError(f"alpha has {np.size(self.alpha)} values, for {n_targets} targets")
+        if (count := np.asarray(self.alpha).size) not in (1, n_targets):
+            raise InputError(f"alpha has {count} values, for {n_targets} targets")
         return np.full(n_targets, self.alpha)
 
 
@@ -120,12 +120,11 @@ def _check_loss(name: Any, classifies: bool, log_target: bool) -> None:
         raise InputError(f"the {name} loss has a link of its own: leave log_target off")
 
 
-def _numbers(name: str, value: Any) -> Any:
+def _numbers(name: str, value: Any) -> Matrix:
     try:
-        numbers = np.array(value, dtype=np.float64)
+        return np.array(value, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be 'auto' or numeric, not {value!r}") from None
-    return numbers if numbers.ndim else float(numbers)
 
 
 def _length_scale(value: Any, kernel: Any) -> float | Matrix | None:
@@ -136,21 +135,21 @@ def _length_scale(value: Any, kernel: Any) -> float | Matrix | None:
         return None
     if is_fitted or kernel == "precomputed":
         raise InputError("a precomputed or fitted kernel has no use for length_scale")
-    scale: float | Matrix = _numbers("length_scale", value)
-    if not np.all(np.isfinite(scale) if np.ndim(scale) > 1 else np.greater(scale, 0)):
+    scale = _numbers("length_scale", value)
+    if not (np.isfinite(scale) if scale.ndim > 1 else scale > 0).all():
         raise InputError(f"length_scale must be positive, or a finite matrix, not {value!r}")
-    return scale
+    return scale if scale.ndim else float(scale)
 
 
 def _alpha(value: Any) -> float | Vector | None:
     if value is None:
         return None
-    alpha: float | Vector = _numbers("alpha", value)
-    if np.ndim(alpha) > 1 or not np.all(np.isfinite(alpha) & (alpha >= 0)):
+    alpha = _numbers("alpha", value)
+    if alpha.ndim > 1 or not (np.isfinite(alpha) & (alpha >= 0)).all():
         raise InputError(
             f"alpha must be finite and at least 0, or one such a target, not {value!r}"
         )
-    return alpha
+    return alpha if alpha.ndim else float(alpha)
 
 
 def _solver(solver: Any, n_centers: Any) -> Any:

@@ -1,6 +1,7 @@
 """Everything that a fit found, as immutable plain data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Model:
         assert self.validation is not None
         return self.validation
 
-    @property
+    @cached_property
     def known_ranges(self) -> Ranges:
         """`ranges`, or for a file of format 1, those of the rows that it kept."""
         return self.ranges or Ranges.of(self.probe, self.kernel.encoding)

@@ -16,7 +16,11 @@ def is_frame(X: Any) -> bool:
 
 
 def is_lazy(X: Any) -> bool:
-    return nw.dependencies.is_polars_lazyframe(X) or is_dask(X)
+    return _is_polars_lazy(X) or is_dask(X)
+
+
+def _is_polars_lazy(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and nw.dependencies.is_polars_lazyframe(X)
 
 
 def is_dask(X: Any) -> bool:
@@ -25,7 +29,7 @@ def is_dask(X: Any) -> bool:
 
 def encoded(X: Any, encoding: Encoding | None, n_features: int, owner: str) -> Any:
     """New rows as a dense or sparse matrix. A gap of a kind not met in training is NaN."""
-    X = X.collect() if nw.dependencies.is_polars_lazyframe(X) else X
+    X = X.collect() if _is_polars_lazy(X) else X
     if encoding is not None and is_frame(X):
         return encoding.with_new_gaps(X)
     features = numeric(X, allow_gaps=encoding is not None)
@@ -77,7 +81,7 @@ def with_gaps_as_nan(values: Any) -> Any:
         gaps = gaps | np.vectorize(_is_nat, otypes=[bool])(plain)
     elif plain.dtype.kind in "SU" and gaps.any():
         plain = plain.astype(object)
-    return np.where(gaps, np.nan, plain) if np.any(gaps) else plain
+    return np.where(gaps, np.nan, plain) if np.count_nonzero(gaps) else plain
 
 
 def _is_nat(value: Any) -> bool:
