@@ -1,6 +1,9 @@
 """The error that a user's mistake raises, and warnings."""
 
+import sys
+import warnings
 from numbers import Real
+from types import FrameType
 from typing import Any
 
 
@@ -43,3 +46,12 @@ def checked_share(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise InputError(f"{name} must lie between 0 and 1, not {value!r}")
     return float(value)
+
+
+def warn_user(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the nearest caller outside this package."""
+    caller: FrameType | None = sys._getframe()
+    depth = 1
+    while caller and caller.f_globals.get("__name__", "").startswith("spectrate."):
+        caller, depth = caller.f_back, depth + 1
+    warnings.warn(message, category, stacklevel=depth)

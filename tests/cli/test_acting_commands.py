@@ -167,9 +167,9 @@ def test_a_workbook_refuses_what_it_cannot_hold(run, monkeypatch):
 
 
 def test_predict_starts_without_the_slow_libraries(models):
-    words = ["predict", str(models / "sold"), str(models / "train.csv"), "-o", "-"]
+    runs = [["predict", str(models / name), str(models / "train.csv"), "-o", "-"] for name in FITS]
     script = (
-        f"import sys; from spectrate.cli import main; assert main({words!r}) == 0; "
+        f"import sys; from spectrate.cli import main; assert not any(map(main, {runs!r})); "
         "assert not {'sklearn', 'matplotlib', 'xlsxwriter'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -2,8 +2,6 @@
 
 import datetime as dt
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -124,13 +122,3 @@ def test_a_wild_row_is_named_by_its_line(fit):
     assert summary["wild_rows"] == [line]
     assert f"line {line} has 3,000 for about" in told
     assert "--keep-wild-rows" in told
-
-
-def test_a_model_without_text_predicts_without_scikit_learn(fit):
-    fit(X.with_columns(y=SIGNAL, wood=np.array(["oak", "elm", "ash"])[GRADES]))
-    code = (
-        "import sys; from spectrate.cli import main;"
-        "assert main(['predict', 'model', 'table.csv', '-o', 'out.csv']) == 0;"
-        "assert 'sklearn' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -46,10 +46,10 @@ class Labelled:
         find = partial(_headings_in, arguments, fitted)
         rows = read_new_rows(arguments, fitted, lambda table: _names(find(table)))
         table, known = rows.table, find(rows.table)
-        kind = Spelling("category" if fitted.classes else None)
         spellings = dict(zip(known.targets, known.spellings, strict=False))
+        if fitted.classes:
+            spellings = dict.fromkeys(known.targets, Spelling("category"))
         stated = {name: spellings.get(name, Spelling()) for name in _names(known)}
-        stated |= dict.fromkeys(known.targets, kind) if fitted.classes else {}
         n_told, kept = len(table.notes), KeptRows.all_of(table.typed(stated))
         if fitted.classes is None:
             kept = with_numbers(kept, known.targets, finds_codes=not arguments.missing, fewest=1)

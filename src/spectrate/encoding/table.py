@@ -1,11 +1,8 @@
 """The encoding of a whole frame: learned once, then applied to any rows."""
 
-import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import FrameType
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,7 +23,7 @@ from spectrate.encoding.columns import (
 from spectrate.encoding.frames import Series, columns_of, numbers_of
 from spectrate.encoding.labels import Labels
 from spectrate.encoding.text import Text
-from spectrate.errors import IgnoredColumnWarning, InputError
+from spectrate.errors import IgnoredColumnWarning, InputError, warn_user
 from spectrate.spelling import Spelling, listed
 from spectrate.threads import threaded_map
 
@@ -224,17 +221,8 @@ def _study(frame: Any, one_hot: bool, share: float) -> list[tuple[Column, Cells]
     for column, _ in studied:
         if isinstance(column, Ignored):
             message = f"ignored the column {column.name!r}: {column.reason}"
-            warnings.warn(message, IgnoredColumnWarning, stacklevel=_depth_of_user())
+            warn_user(message, IgnoredColumnWarning)
     return studied
-
-
-def _depth_of_user() -> int:
-    """The `stacklevel` of the nearest caller outside this package."""
-    caller: FrameType | None = sys._getframe(1)
-    depth = 1
-    while caller and caller.f_globals.get("__name__", "").startswith("spectrate."):
-        caller, depth = caller.f_back, depth + 1
-    return depth
 
 
 def _map(job: Callable[[Item], Result], items: Iterable[Item], n_rows: int) -> list[Result]:

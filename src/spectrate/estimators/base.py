@@ -1,7 +1,6 @@
 """What the regressor and the classifier share: fitted attributes, input checks and saving."""
 
 import os
-import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -16,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from spectrate.arrays import Matrix, Vector
 from spectrate.backends import Backend, backend_for
 from spectrate.encoding import Encoding
-from spectrate.errors import InputError
+from spectrate.errors import InputError, warn_user
 from spectrate.estimators.acting import Acting
 from spectrate.estimators.fitted import NOT_VALIDATED, Fitted, Headings
 from spectrate.extras import require_extra
@@ -168,7 +167,7 @@ class KernelEstimator(Acting, BaseEstimator):  # type: ignore[misc]
         features = fitted.kernel.encode(X, type(self).__name__)
         feed = fitted.feed
         if feed and (faults := feed.faults(feed.tally(features), features.shape[0])):
-            warnings.warn(" ".join(faults), FeedWarning, stacklevel=4)
+            warn_user(" ".join(faults), FeedWarning)
         return features
 
     def _check_names(self, frame: Any, expected: tuple[str, ...]) -> None:

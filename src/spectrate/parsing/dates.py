@@ -69,7 +69,7 @@ def spellings_of(name: str, sample: list[str], known: Spelling, stated: str) -> 
     zones = {found[1] for c in sample if re.search(_HAS_ZONE, c) and (found := re.search(_ZONE, c))}
     zone = zone_of("", {offset_of(_ZONE_NAMES.get(z, z)) for z in zones}) if zones else None
     zone = VARIOUS_OFFSETS if re.search("%[:#]*z|%[+]", stated) else zone
-    if known.kind:  # Before spellings were kept, offsets were read in UTC.
+    if known.kind:  # A model of format 1 has no learned spelling, and reads offsets in UTC.
         zone = known.zone if known.learned or known.zone else zone and "UTC"
     around = re.compile(rf"{_WEEKDAY}|(T|,?\s+)\d+:\d\d.*| ({_NAMED_ZONE})$")
     dates = "\n".join(around.sub("", cell[:64]) for cell in sample)
