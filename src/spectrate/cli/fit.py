@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         tell(*fitted.notes)
         write_record(arguments.output, fitted)
         summary = summarise(model, table) | {"model": arguments.output}
-    importances = fitted.importances(model._backend)
+    importances = model._importances()
     shares = importances.shares.mean(axis=1).tolist()
     summary["importances"] = dict(zip(fitted.kernel.names, shares, strict=True))
     print(json.dumps(summary, indent=2) if arguments.json else "\n".join(describe(summary)))

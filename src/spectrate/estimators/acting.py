@@ -58,7 +58,7 @@ class Acting:
             "auto" is the link's scale for classes and counts, and otherwise the prediction's.
         tolerance
             The sampling error to allow, over the values' size. The default is 0.01 up to eight
-            columns, and beyond that as near to it as a few milliseconds a row allow.
+            columns, and beyond that as near to it as a limited number of walks allows.
 
         Returns
         -------

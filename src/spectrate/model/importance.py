@@ -92,10 +92,13 @@ class _Tally:
 
 
 def _first_look(model: Model, backend: Backend) -> Matrix:
-    n_features, n_rows = model.kernel.n_features, len(model.probe)
-    affordable = int(PAIRING.first_operations / (n_features * max(model.expansion.work, 1)))
-    size = min(max(affordable, 16), PAIRING.first_rows, n_rows)
-    return _changes(model, _pairs(n_rows, size, 0), np.arange(n_features), backend)
+    """Kept with the model: intervals, importances and picks all need it, and it can cost a fit."""
+    if "_first_look" not in (kept := vars(model)):
+        n_features, n_rows = model.kernel.n_features, len(model.probe)
+        affordable = int(PAIRING.first_operations / (n_features * max(model.expansion.work, 1)))
+        pairs = _pairs(n_rows, min(max(affordable, 16), PAIRING.first_rows, n_rows), 0)
+        kept["_first_look"] = _changes(model, pairs, np.arange(n_features), backend)
+    return np.asarray(kept["_first_look"])
 
 
 def _pairs(n_rows: int, size: int, turn: int) -> Indices:
