@@ -64,7 +64,7 @@ def term_counts(texts: pl.Series, with_pieces: bool) -> Sparse:
         dtype=np.float32,
     )
     by_word = _tally(rows, codes, (len(texts), len(words)))
-    return scipy.sparse.hstack([counts, by_word @ pieces.transform(words)], format="csr")
+    return scipy.sparse.hstack([counts, _product(by_word, pieces.transform(words))], format="csr")
 
 
 def commonest_terms(counts: Sparse, most: int) -> tuple[Indices, Vector]:
@@ -83,13 +83,26 @@ def tf_idf(counts: Sparse, buckets: Indices, rarities: Vector) -> Sparse:
     with its few known words than a training text does.
     """
     n_kinds, n_rows = counts.shape[1] // BUCKETS, counts.shape[0]
-    by_bucket = np.full(counts.shape[1], rarities.max(initial=1), np.float32)
-    by_bucket[buckets] = rarities
-    values = (1 + np.log(counts.data)) * by_bucket[counts.indices]
+    places = np.full(counts.shape[1], len(buckets), np.int32)  # Other terms share a last column.
+    places[buckets] = np.arange(len(buckets))
+    columns = places[counts.indices]
+    values = (1 + np.log(counts.data)) * np.append(rarities, rarities.max(initial=1))[columns]
     parts = np.repeat(n_kinds * np.arange(n_rows), np.diff(counts.indptr))
     parts += counts.indices // BUCKETS
     values /= np.sqrt(n_kinds * np.bincount(parts, values**2))[parts]
-    return scipy.sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)[:, buckets]
+    return scipy.sparse.csr_array((values, columns, counts.indptr), (n_rows, len(buckets) + 1))[
+        :, :-1
+    ]
+
+
+def _product(left: Sparse, right: Sparse) -> Sparse:
+    """SciPy's takes time for every column, however empty, so it is given only those in use."""
+    used, columns = np.unique_inverse(right.indices)
+    narrow = left @ scipy.sparse.csr_array(
+        (right.data, columns, right.indptr), (right.shape[0], len(used))
+    )
+    parts = narrow.data, used[narrow.indices], narrow.indptr.astype(used.dtype)
+    return scipy.sparse.csr_array(parts, (left.shape[0], right.shape[1]))
 
 
 def _tally(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Sparse:
