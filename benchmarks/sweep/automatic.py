@@ -1,5 +1,6 @@
 """Everything that tunes itself, against what a scikit-learn user would do in its place."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,7 @@ import joblib
 import numpy as np
 import polars as pl
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.inspection import partial_dependence
@@ -19,18 +18,19 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV, learning_curve
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import spectrate as sr
 from benchmarks import tables
 from benchmarks.harness import Row, speedup, timed
-from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case, answers
+from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case, answers, warm_up
 from benchmarks.sweep.cells import FEATURES, ROWS, best_time, cell, cost, generated
+from benchmarks.sweep.frames import with_words
 from benchmarks.sweep.stated import pair
 
 
 def run(_data: Path) -> Iterator[Row]:
+    warm_up()
     for rows in (50, 500):
         yield tuned_alpha(rows)
     for rows in (50, 300):
@@ -55,7 +55,8 @@ def tuned_alpha(rows):
 def gaussian_process(X, y):
     """What scikit-learn offers to learn a scale for each column, and the noise."""
     kernel = ConstantKernel() * Matern(np.ones(X.shape[1]), nu=2.5) + WhiteKernel(0.1)
-    model = GaussianProcessRegressor(kernel, normalize_y=True).fit(X.to_numpy(), y)
+    with warnings.catch_warnings(action="ignore"):  # It warns of each column that it finds idle.
+        model = GaussianProcessRegressor(kernel, normalize_y=True).fit(X.to_numpy(), y)
     return lambda rows: model.predict(rows.to_numpy())
 
 
@@ -81,10 +82,9 @@ def defaults(peer, fit_peer, rows, features=FEATURES):
 
 
 def other_targets():
-    words = make_column_transformer((TfidfVectorizer(), "note"), remainder="passthrough")
     for name, case, peer, theirs in (
         ("counts", Case(counts=True), "boosting", trees("poisson")),
-        ("text", Case(words=20), "tf-idf and RidgeCV", make_pipeline(words, RidgeCV())),
+        ("text", Case(words=20), "tf-idf and RidgeCV", with_words(RidgeCV())),
         ("3 targets", Case(targets=3), "a fit of each", MultiOutputRegressor(sr.AutoKernelRidge())),
     ):
         X, y = case.table(case.rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -46,6 +47,16 @@ class Case:
         if self.classes:
             return sr.AutoKernelRidgeClassifier()
         return sr.AutoKernelRidge(loss="poisson" if self.counts else "auto")
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load the loops, in both precisions, so that no job is timed with that."""
+    for case in Case(100), Case(100, classes=3), Case(11_000, columns=3):
+        (X, y), model = case.table(case.rows), case.estimator()
+        model.fit(X, y).explain(X[:1], tolerance=0.5)
+        for answer in answers(model).values():
+            answer(X[:10])
 
 
 def answers(model) -> dict[str, Callable]:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import spectrate
 from benchmarks.harness import Row, speedup, timed
-from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case
+from benchmarks.sweep.cases import EXPLAINED_ROWS, PICKS, Case, warm_up
 from benchmarks.sweep.cells import cost
 
 FILES = {"few": EXPLAINED_ROWS, "rows": 1500, "many": 30_000, "more": 300_000}
@@ -46,6 +46,7 @@ WITH_COMMANDS = (
 
 
 def run(_data: Path) -> Iterator[Row]:
+    warm_up()
     compileall.compile_dir(Path(spectrate.__file__).parent, quiet=1)  # As installing does.
     with TemporaryDirectory() as folder:
         X, y = Case().table(sum(FILES.values()))

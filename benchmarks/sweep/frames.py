@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import spectrate as sr
 from benchmarks.harness import Row
-from benchmarks.sweep.cases import PICKS, Case, answers
+from benchmarks.sweep.cases import PICKS, Case, answers, warm_up
 from benchmarks.sweep.cells import ROWS, best_time, cell, cost
 from benchmarks.sweep.stated import pair
 
@@ -19,10 +20,12 @@ FITTED_ROWS, MANY_ROWS = 200, 30_000
 
 
 def run(_data: Path) -> Iterator[Row]:
+    warm_up()
     X, y = Case().table(ROWS)
     for kind, rows in interfaces(X).items():
         yield one_row(kind, [model.fit(rows, y) for model in pair()], rows)
     yield from with_a_category()
+    yield with_text()
     for case in Case(FITTED_ROWS), Case(FITTED_ROWS, classes=3):
         yield from against_arrays(case)
 
@@ -44,6 +47,18 @@ def with_a_category():
     models = ours, make_pipeline(encode.set_params(sparse_threshold=0), ridge)
     yield cell("Fit, with a category", "a pipeline", *(partial(m.fit, frame, y) for m in models))
     yield one_row("with a category", models, frame)
+
+
+def with_text():
+    X, y = Case(words=20).table(1001)
+    frame, (ours, ridge) = interfaces(X)["pandas"], pair()
+    models = [model.fit(frame[1:], y[1:]) for model in (ours, with_words(ridge))]
+    return one_row("with text", models, frame)
+
+
+def with_words(model):
+    encode = make_column_transformer((TfidfVectorizer(), "note"), remainder="passthrough")
+    return make_pipeline(encode, model)
 
 
 def against_arrays(case):

@@ -14,12 +14,14 @@ from sklearn.pipeline import make_pipeline
 
 import spectrate as sr
 from benchmarks.harness import Row
+from benchmarks.sweep.cases import warm_up
 from benchmarks.sweep.cells import FEATURES, ROWS, cell, generated
 
 ALPHA, CENTRES = 0.1, 1000
 
 
 def run(_data: Path) -> Iterator[Row]:
+    warm_up()
     yield from both(f"{ROWS:,} rows", pair(), *generated())
     for rows in (50, 200, 1000, 8000):
         yield fit(f"{rows:,} rows", pair(), *generated(rows))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import spectrate as sr
 from benchmarks.harness import Row, peak_memory, timed
-from benchmarks.sweep.cases import NEW_ROWS, Case, actions, answers
+from benchmarks.sweep.cases import NEW_ROWS, Case, actions, answers, warm_up
 from benchmarks.sweep.cells import cost
 
 GROWN = (
@@ -26,8 +26,7 @@ GROWN = (
 
 
 def run(_data: Path) -> Iterator[Row]:
-    for case in Case(rows=100), Case(rows=100, classes=3), Case(rows=11_000, columns=2):
-        measured(case)  # Compiles or loads the loops.
+    warm_up()
     for kind, case, size in GROWN:
         yield from growth(kind, case, size)
 

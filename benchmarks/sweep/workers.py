@@ -7,10 +7,10 @@ from pathlib import Path
 
 import spectrate as sr
 from benchmarks.harness import Row, timed
-from benchmarks.sweep.cases import PICKS, answers
+from benchmarks.sweep.cases import PICKS, answers, warm_up
 from benchmarks.sweep.cells import FEATURES, cost, generated
 
-ROWS, PILOT_ROWS, CENTRES = 200_000, 300, 500
+ROWS, PILOT_ROWS, CENTRES = 100_000, 300, 500
 
 
 def run(_data: Path) -> Iterator[Row]:
@@ -21,6 +21,7 @@ def run(_data: Path) -> Iterator[Row]:
 
     from benchmarks.local_cluster import local_cluster
 
+    warm_up()
     arrays = generated(ROWS)
     with local_cluster(2):
         spread = dask.persist(*(da.from_array(each, ROWS // 4) for each in arrays))
