@@ -61,6 +61,22 @@ def test_an_exact_target_has_no_floor(run):
     assert data["goal"]["rows"]["value"] > N
 
 
+def test_no_floor_is_put_in_words(run):
+    assert "none, as stated" in run("--exact").out
+
+
+def test_a_percentage_is_a_goal_on_a_log_target(run):
+    data = json.loads(run("--log-target", "--goal-rmse", "5%", "--json").out)
+    assert data["goal"]["rmse"] == pytest.approx(np.log(1.05))
+
+
+def test_weights_are_those_of_python(run):
+    weights = np.where(_wood == "oak", 9.0, 1.0)
+    data = json.loads(run("--weight", "w", "--json", table=TABLE.with_columns(w=weights)).out)
+    f = sr.forecast(TABLE.drop("price"), _price, sample_weight=weights)
+    assert data["errors"][0]["mse"]["value"] == pytest.approx(f.at(N).value)
+
+
 def test_unlabelled_rows_are_read_as_the_table_is(run):
     pool = TABLE.drop("price").with_columns(size=pl.col("size") + 4).select("wood", "size")
     pool.write_csv("pool.csv", separator=";")
@@ -82,8 +98,8 @@ def test_drift_is_mentioned_unless_the_time_is_given(run):
 
 def test_labels_are_forecast_in_log_loss_and_error_rate(run):
     table = TABLE.with_columns(price=np.where(_price > 3.3, "dear", "cheap"))
-    out = " ".join(run("--goal-error", "0.01", "--backtest", table=table).out.split())
-    assert all(words in out for words in ("An error rate of 0.01", "log loss", "actual error rate"))
+    out = " ".join(run("--goal-error", "1%", "--backtest", table=table).out.split())
+    assert all(words in out for words in ("An error rate of 1%", "log loss", "actual error rate"))
 
 
 def test_an_exact_fit_gets_no_table_of_gains(run):
@@ -95,6 +111,8 @@ def test_an_exact_fit_gets_no_table_of_gains(run):
     [
         ([], TABLE.rename({"price": "cost"}), "no column 'price'"),
         (["--goal-error", "0.1"], TABLE, "metric must be"),
+        (["--goal-error", "5"], TABLE, "such as 0.05 or 5%"),
+        (["--goal-rmse", "5%"], TABLE, "a percentage suits only"),
         (["--target", "size"], TABLE, "one --target"),
         ([], TABLE.with_columns(size=1 / (pl.col("size") - _size[5])), "not a finite number"),
         ([], TABLE.head(9), "20 distinct rows or more, not 9"),

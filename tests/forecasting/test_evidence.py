@@ -11,7 +11,7 @@ from scipy.stats import poisson
 
 import spectrate as sr
 from spectrate.curves import fine
-from spectrate.curves.luck import log_luck
+from spectrate.curves.sampling import log_sampling_errors
 
 N = 200
 STATED = sr.AutoKernelRidge("matern52", length_scale=1.0)
@@ -68,9 +68,11 @@ def test_what_fine_structure_leaves_equals_the_sum_over_peers(multiple):
     assert_allclose(fine.remaining(multiple), expected, rtol=0.02)
 
 
-def test_the_luck_of_normal_errors_is_their_standard_error():
+def test_the_doubt_about_normal_errors_is_their_standard_error():
     losses = np.random.default_rng(0).normal(size=2000) ** 2
-    assert log_luck(losses, None, 2000).std() == pytest.approx(math.sqrt(2 / 2000), rel=0.25)
+    assert log_sampling_errors(losses, None, 2000).std() == pytest.approx(
+        math.sqrt(2 / 2000), rel=0.25
+    )
 
 
 def test_the_variance_on_unlabelled_rows_matches_a_dense_process():

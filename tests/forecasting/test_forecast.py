@@ -7,6 +7,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -167,6 +168,36 @@ def test_a_backtest_compares_with_real_fits():
     assert check.forecast.n_rows == N
     assert all(outcome.agrees for outcome in check.compared())
     assert check.trials[0].error("mse").value > check.trials[1].error("mse").value > 0.8 * NOISE
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_a_backtest_learns_a_text_from_each_fits_own_rows(is_lazy):
+    rng = np.random.default_rng(0)
+    words, effects = rng.integers(400, size=(1500, 6)), rng.normal(size=400)
+    spellings = np.array(["".join(rng.choice(list("abdegiklmnoprstu"), 7)) for _ in effects])
+    notes = [" ".join(spellings[row]) for row in words]
+    frame, target = pl.DataFrame({"note": notes}), effects[words].sum(axis=1)
+    table = (frame.with_columns(y=target).lazy(), "y") if is_lazy else (frame, target)
+    check = sr.backtest(*table, pilot=60, sizes=[120])
+    model = sr.AutoKernelRidge().fit(frame[:120], target[:120])
+    alone = np.mean((model.predict(frame[120:]) - target[120:]) ** 2)
+    assert check.trials[0].error("mse").value == pytest.approx(alone, rel=0.25)
+    assert check.forecast.at(60).value > 0.7 * alone
+
+
+def test_a_code_for_a_gap_is_no_target(f):
+    coded = sr.forecast(np.vstack([X, X[:40] + 0.1]), np.append(y, np.full(40, -9999)))
+    assert_allclose(coded.at(8 * N), f.at(8 * N))
+    assert coded.notes[0].startswith("Left out 40 rows whose target is -9999")
+
+
+def test_a_backtest_of_a_logarithm_is_drawn_with_round_percentages():
+    estimator = sr.AutoKernelRidge("matern32", 3.0, log_target=True)
+    ax = sr.backtest(X, np.exp(y), 40, estimator).plot()
+    assert "real fits" in [text.get_text() for text in ax.get_legend().get_texts()]
+    labels = [float(label.get_text().removesuffix("%")) for label in ax.get_yticklabels()]
+    assert_allclose(labels, 100 * np.expm1(ax.get_yticks()), atol=1e-9)
+    assert not np.any(np.mod(labels, 5))
 
 
 def test_a_backtest_of_a_precomputed_kernel_equals_that_of_the_kernel():

@@ -21,7 +21,6 @@ from spectrate.storage.file import write_record
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add = parser.add_argument
-    add("--weight", metavar="COL", help="how many times each row counts")
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add("--report", metavar="PAGE", help="write a self-contained HTML report")
     add("--json", action="store_true", help="print the result as JSON")
@@ -34,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
         if Path(arguments.report).resolve() == Path(arguments.output).resolve():
             raise InputError("the report and the model need a file each")
     with connected(arguments.scheduler):
-        table = load_table(arguments, weight=arguments.weight)
+        table = load_table(arguments)
         model = on_rows(table, estimator_for(arguments, table).fit)
         fitted = _for_files(model._calibrated(), table)
         tell(*fitted.notes)

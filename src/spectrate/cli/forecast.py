@@ -5,7 +5,7 @@ import json
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -13,8 +13,9 @@ from spectrate.cli.advice import tell
 from spectrate.cli.drift import Drift, drift_of
 from spectrate.cli.estimator import add_model_arguments, estimator_for, in_file_terms, on_rows
 from spectrate.cli.hardware import connected
+from spectrate.cli.options import open_file
 from spectrate.cli.outputs import check_output
-from spectrate.cli.tables import TrainingTable, load_table, open_file
+from spectrate.cli.tables import TrainingTable, load_table
 from spectrate.curves.metrics import METRICS
 from spectrate.errors import InputError
 from spectrate.forecasting.backtesting import backtest
@@ -31,6 +32,11 @@ _MOST_ROWS = 10**15
 _GOALS = ("rmse", "mae", "deviance", "log_loss", "error")
 
 
+class _Goal(NamedTuple):
+    value: float
+    is_percentage: bool
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     add = parser.add_argument
@@ -38,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     goal = parser.add_mutually_exclusive_group().add_argument
     for metric in _GOALS:
         meaning = f"find the rows needed for this {METRICS[metric].name}"
-        goal(f"--goal-{metric.replace('_', '-')}", metavar="X", type=_error, help=meaning)
+        goal(f"--goal-{metric.replace('_', '-')}", metavar="X", type=_goal, help=meaning)
     add("--exact", action="store_true", help="the target has no noise, as from a simulator")
     add("--unlabelled", metavar="FILE", help="rows without a target that could be labelled next")
     add("--backtest", action="store_true", help="also check a forecast from part of the table")
@@ -52,9 +58,9 @@ def run(arguments: argparse.Namespace) -> None:
         check_output("report", arguments.report, *inputs)
     if len(arguments.target) > 1:
         raise InputError("give one --target a run, and leave the other targets out with --drop")
-    noise = 0.0 if arguments.exact else None
+    noise, questions = 0.0 if arguments.exact else None, _questions(arguments)
     with connected(arguments.scheduler):
-        table, questions = load_table(arguments), _questions(arguments)
+        table = load_table(arguments)
         pool = _read_unlabelled(arguments, table) if arguments.unlabelled else None
         estimator: Any = estimator_for(arguments, table)
         checking = partial(backtest, estimator=estimator, noise_variance=noise)
@@ -115,8 +121,22 @@ def _drift(drift: Drift) -> str:
 
 
 def _questions(arguments: argparse.Namespace) -> Questions:
-    goals = ((metric, getattr(arguments, f"goal_{metric}")) for metric in _GOALS)
-    return Questions(arguments.at, next((goal for goal in goals if goal[1]), None))
+    for metric in _GOALS:
+        if goal := getattr(arguments, f"goal_{metric}"):
+            return Questions(arguments.at, (metric, _in_units(goal, metric, arguments.log_target)))
+    return Questions(arguments.at)
+
+
+def _in_units(goal: _Goal, metric: str, log_target: bool) -> float:
+    """A percentage means what it does in the printed answers."""
+    value = goal.value / 100 if goal.is_percentage else goal.value
+    if metric == "error" and value >= 1:
+        raise InputError("--goal-error is a share of the rows, such as 0.05 or 5%")
+    if metric == "error" or not goal.is_percentage:
+        return value
+    if not log_target:
+        raise InputError("a percentage suits only --goal-error, or a goal with --log-target")
+    return math.log1p(value)
 
 
 def _as_data(result: Forecast, questions: Questions, check: Backtest | None) -> dict[str, Any]:
@@ -130,7 +150,11 @@ def _as_data(result: Forecast, questions: Questions, check: Backtest | None) -> 
     return data | {"backtest": check.to_dict()} if check else data
 
 
-def _error(text: str) -> float:
+def _goal(text: str) -> _Goal:
+    return _Goal(_positive(text.removesuffix("%")), text.endswith("%"))
+
+
+def _positive(text: str) -> float:
     try:
         value = float(text)
     except ValueError:
@@ -141,7 +165,7 @@ def _error(text: str) -> float:
 
 
 def _rows(text: str) -> int:
-    value = _error(ungrouped(text))
+    value = _positive(ungrouped(text))
     if not value.is_integer() or value > _MOST_ROWS:
         raise argparse.ArgumentTypeError(f"must be a whole number up to 1e15, not {text!r}")
     return int(value)

@@ -29,6 +29,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     add("--classify", action="store_true", help="the target's numbers stand for classes")
     add("--loss", choices=["auto", *losses], default="auto", help="poisson for counts and amounts")
     add("--exposure", metavar="COL", help="the time or size over which each count was made")
+    add("--weight", metavar="COL", help="how many times each row counts")
     add("--log-target", action="store_true", help="fit the target's logarithm: errors are relative")
     add("--group", metavar="COL", help="a column that marks rows to be held out together")
     add("--time", metavar="COL", help="each row's date, if you will predict later rows")

@@ -18,8 +18,7 @@ from spectrate.cli.kept_rows import (
     check_positive,
     check_roles,
 )
-from spectrate.cli.options import open_file as open_file
-from spectrate.cli.options import stated_loss
+from spectrate.cli.options import open_file, stated_loss
 from spectrate.cli.targets import as_rates, holds_labels, with_classes, with_numbers
 from spectrate.encoding import Encoding
 from spectrate.errors import InputError
@@ -103,7 +102,7 @@ class TrainingTable:
 
 
 @refusing_damage()
-def load_table(arguments: argparse.Namespace, weight: str | None = None) -> TrainingTable:
+def load_table(arguments: argparse.Namespace) -> TrainingTable:
     """Read the table that the arguments describe, and tell the user what was read."""
     loss, file = stated_loss(arguments), open_file(arguments)
     targets, dropped, labels = (
@@ -112,7 +111,7 @@ def load_table(arguments: argparse.Namespace, weight: str | None = None) -> Trai
     )
     group, time, weight, exposure = others = [
         None if name is None else find_name(name, file.names)
-        for name in (arguments.group, arguments.time, weight, arguments.exposure)
+        for name in (arguments.group, arguments.time, arguments.weight, arguments.exposure)
     ]
     roles = [name for name in (*targets, *others) if name is not None]
     check_roles(roles)

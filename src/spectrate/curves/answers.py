@@ -198,7 +198,7 @@ class Answers:
 
     @cached_property
     def _by_metric(self) -> dict[str, Matrix]:
-        errors = {name: self.draws.log_errors(name, CALIBRATION) for name in self.draws.luck}
+        errors = {name: self.draws.log_errors(name, CALIBRATION) for name in self.draws.sampling}
         errors |= {root: errors[name] / 2 for root, name in ROOTS.items()}
         if "error" in errors:
             errors["error"] = np.minimum(errors["error"], 0)

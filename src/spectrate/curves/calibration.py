@@ -13,7 +13,7 @@ class Calibration:
     unforeseen: float  # The typical gain from structure that the pilot does not show at all,
     unforeseen_doubt: float  # and the log-normal spread of that and of `few_rows`.
     gain_doubt: float  # The log-normal spread of the whole gain.
-    fit_luck: float  # How much fits of one size differ, in falls over a doubling.
+    fit_scatter: float  # How much fits of one size differ, in falls over a doubling.
 
 
 CALIBRATION = Calibration(
@@ -23,5 +23,5 @@ CALIBRATION = Calibration(
     unforeseen=0.15,
     unforeseen_doubt=1.01,
     gain_doubt=0.26,
-    fit_luck=0.93,
+    fit_scatter=0.93,
 )

@@ -11,8 +11,8 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.curves import fine
 from spectrate.curves.calibration import Calibration
 from spectrate.curves.evidence import Evidence
-from spectrate.curves.luck import log_luck
 from spectrate.curves.metrics import METRICS
+from spectrate.curves.sampling import log_sampling_errors
 from spectrate.curves.targets import StatedPenalty, Targets, weigh
 from spectrate.theory.risk import effective_ridge
 from spectrate.theory.sampled import SampledSpectrum
@@ -31,7 +31,7 @@ _QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
 # Each source of doubt has evenly spaced quantiles, shuffled to be independent of the others'.
 _SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (7, 1)), axis=1)
 _UNFORESEEN, _OVERALL, _FIT, _DECAY, _POWER = ndtri(_QUANTILES)[_SHUFFLES[:5]]
-_LUCK, _FINE = _SHUFFLES[5:]
+_SAMPLING, _FINE = _SHUFFLES[5:]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Draws:
     fall: Matrix  # From today's error, with today's kernel.
     fine_fall: Matrix  # What the fine structure in the closest pairs would add.
     pool_rise: Matrix  # What unlabelled rows show beyond the pilot's spectrum.
-    luck: Mapping[str, Vector]  # For each loss, today's true error over the pilot's measure of it.
+    sampling: Mapping[str, Vector]  # For each loss, today's true error over the measured one.
     learns: float  # 1 if the kernel is learned, and 0 if it is stated or has nothing left to find.
     floor: float | None  # As stated.
     q: Vector
@@ -62,7 +62,7 @@ class Draws:
         measured = (
             -_ENDLESS if self.evidence.is_exact else math.log(self.evidence.errors.mean(loss))
         )
-        return measured + self.luck[loss]
+        return measured + self.sampling[loss]
 
     def _log_mse(self, constants: Calibration) -> Matrix:
         gain = self._gain(constants)
@@ -70,8 +70,8 @@ class Draws:
             gain = -np.logaddexp(math.log(drift), math.log1p(-drift) - gain)
         # On a steep curve, much depends on which rows a fit happens to get.
         steepness = min(np.median(-self.fall[NOW - 1]), _STEEPEST) * _faded(self.evidence.n_units)
-        luck = constants.fit_luck * steepness * _FIT
-        errors: Matrix = self._today("mse") + self.pool_rise - gain - luck
+        scatter = constants.fit_scatter * steepness * _FIT
+        errors: Matrix = self._today("mse") + self.pool_rise - gain - scatter
         return errors if self.floor is None else self._above(self.floor, errors)
 
     def _gain(self, constants: Calibration) -> Matrix:
@@ -101,7 +101,7 @@ class Draws:
         """The same curves, from today's error down to a floor that is known."""
         relative = np.exp(errors - errors[NOW])
         excess = (relative - relative[-1]) / np.maximum(1 - relative[-1], 1e-12)
-        # By luck the pilot's error may seem to lie under the floor.
+        # By chance the pilot's error may seem to lie under the floor.
         least = noise * np.minimum(np.expm1(self.fall[-1].clip(0, 1)), self.evidence.relative_error)
         today = np.maximum(np.exp(errors[NOW]) - noise, least)
         total = noise + today * np.maximum(excess, 0)
@@ -129,7 +129,10 @@ def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
         errors[NOW] - np.vstack([errors, floor]),
         _fine_fall(evidence),
         _pool_rise(evidence, spectrum),
-        {name: log_luck(x.mean(axis=1), units, DRAWS)[_LUCK] for name, x in losses.items()},
+        {
+            name: log_sampling_errors(x.mean(axis=1), units, DRAWS)[_SAMPLING]
+            for name, x in losses.items()
+        },
         learns,
         # A curve that was drawn without noise has its floor already.
         None if evidence.noise_variance == 0 else stated,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.curves.luck import relative_error
+from spectrate.curves.sampling import relative_error
 
 
 @dataclass(frozen=True)

@@ -56,4 +56,7 @@ def _on_exponents(spectrum: SampledSpectrum, r: Estimate) -> Iterator[str]:
             f"{late:.2g}. The forecast uses its measured shape, of which q is a rough summary."
         )
     else:
-        yield "q is the slope that this many rows show. Its range allows for another in the limit."
+        yield (
+            "q, r and the rate describe the theory behind the forecast. q is measured on today's "
+            "rows. Far more rows could show another value, so its range is wide."
+        )

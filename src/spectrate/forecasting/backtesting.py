@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from spectrate.arrays import Matrix
 from spectrate.curves.answers import HORIZONS
 from spectrate.curves.estimate import Estimate
-from spectrate.curves.luck import relative_error
+from spectrate.curves.sampling import relative_error
 from spectrate.curves.trials import Trial
 from spectrate.errors import InputError
 from spectrate.forecasting.evidence import distinct_rows
@@ -74,10 +73,11 @@ def backtest(
     inputs = distinct_rows(inputs)
     pool, test = _split(inputs.sample, np.random.default_rng(task.settings.random_state))
     pilot, sizes = _checked_sizes(pilot, sizes, len(pool))
-    expected = forecast_from(task, replace(inputs, sample=pool[:pilot]), noise_variance)
+    expected = forecast_from(task, task.part(inputs, pool[:pilot]), noise_variance)
     trials = []
     for size in progress(sizes, "checking"):
-        losses = task.fit(replace(inputs, sample=pool[:size])).test_losses(test)
+        fit = task.fit(task.part(inputs, pool[:size]))
+        losses = fit.test_losses(task.unseen(fit, test))
         trials.append(Trial(size, {name: _mean(each, test) for name, each in losses.items()}))
     return Backtest(expected, tuple(trials), len(test))
 

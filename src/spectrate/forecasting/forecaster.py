@@ -120,6 +120,7 @@ def forecast_from(
     evidence = measure(task.settings, inputs, fit, pool)
     evidence = replace(
         evidence,
+        notes=(*task.notes, *evidence.notes),
         n_copies=len(given.sample) - len(rows),
         noise_variance=None if noise_variance is None else float(noise_variance),
         pool=evidence.pool and replace(evidence.pool, n_rows=row_count(unlabelled)),

@@ -36,6 +36,12 @@ class Forecast(Answers):
 class Backtest(Comparison):
     """A pilot's forecast, and the fits that check it."""
 
+    def plot(self, ax: "Axes | None" = None, metric: str | None = None) -> "Axes":
+        """Draw the forecast's curve, and over it the errors of the real fits."""
+        from spectrate.report.forecast_figures import plot_backtest  # Matplotlib is slow to load.
+
+        return plot_backtest(self, ax, metric)
+
     def __repr__(self) -> str:
         return comparison(self).text()
 

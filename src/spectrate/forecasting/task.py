@@ -17,11 +17,13 @@ from spectrate.estimators.classifier import (
     read_classes,
 )
 from spectrate.estimators.regressor import AutoKernelRidge, read_numbers
+from spectrate.fitting.coded_targets import target_codes, without_codes
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.limits import limited
 from spectrate.fitting.loss_choice import chosen
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import Training, train
+from spectrate.forecasting.rereading import TextRows
 from spectrate.losses import SQUARED
 from spectrate.model.classes import Classes
 from spectrate.model.fitted_kernel import KernelsByTarget
@@ -29,6 +31,7 @@ from spectrate.model.record import Model
 from spectrate.rows.batch import Batch
 from spectrate.rows.features import is_dask, is_lazy
 from spectrate.rows.sample import Sample
+from spectrate.spelling import counted
 
 Estimator = AutoKernelRidge | AutoKernelRidgeClassifier
 
@@ -77,6 +80,8 @@ class Task:
     target: str
     labels: NDArray[Any] | None = None
     class_weight: Any = None
+    notes: tuple[str, ...] = ()
+    text: TextRows | None = None
 
     @classmethod
     def read(cls, estimator: Estimator | None, given: Batch) -> tuple[Self, Inputs]:
@@ -89,15 +94,23 @@ class Task:
             labels, inputs = read_classes(settings, *given)
             task = cls(settings, backend, _name(given.y), labels, estimator.class_weight)
         else:
-            inputs = read_numbers(settings, *given)
+            inputs, notes = _without_gaps(settings, read_numbers(settings, *given))
             # Every fit of a backtest has the loss that the whole table calls for.
-            task = cls(chosen(settings, inputs.sample), backend, _name(given.y))
+            task = cls(chosen(settings, inputs.sample), backend, _name(given.y), notes=notes)
         if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):
             sizes = f"only {len(inputs.sample):,} of the {len(inputs.rows):,} rows fit in memory"
             if given.groups is not None:  # A sample would make every group smaller than it is.
                 raise InputError(f"{sizes}: pass a sample of whole groups")
             warnings.warn(f"{sizes}, so a random sample of that size is the pilot", stacklevel=3)
-        return task, replace(inputs, rows=None)
+        return replace(task, text=TextRows.of(settings, given, inputs)), replace(inputs, rows=None)
+
+    def part(self, inputs: Inputs, rows: Sample) -> Inputs:
+        """Some of the table's rows, with features that owe nothing to the others' targets."""
+        return self.text.learned(self.settings, rows) if self.text else replace(inputs, sample=rows)
+
+    def unseen(self, fit: Fit, rows: Sample) -> Sample:
+        """Some of the table's rows, as a fit to another `part` reads them."""
+        return self.text.encoded(fit.model.kernel, rows) if self.text else rows
 
     def fit(self, inputs: Inputs) -> Fit:
         training = train(self.settings, inputs, self.backend)
@@ -118,6 +131,17 @@ def settings_of(estimator: Estimator) -> Settings:
     if isinstance(settings.kernel, KernelsByTarget):
         raise InputError("these targets have kernels of their own: take one target's at a time")
     return settings
+
+
+def _without_gaps(settings: Settings, inputs: Inputs) -> tuple[Inputs, tuple[str, ...]]:
+    """The rows whose target is no code for a gap, and a note on any others."""
+    codes = target_codes(settings, inputs.sample)
+    if not any(codes):
+        return inputs, ()
+    kept = without_codes(inputs, codes)
+    rows = counted(len(inputs.sample) - len(kept.sample), "row")
+    spelt = " or ".join(f"{code:.10g}" for code in sorted(set().union(*codes)))
+    return kept, (f"Left out {rows} whose target is {spelt}, which looks like a code for a gap.",)
 
 
 def _holds_text(y: Any) -> bool:

@@ -1,6 +1,7 @@
 """Figures of a forecast. Each draws on the axes that it is given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,8 +34,8 @@ def plot_curve(
     if floor > 0.75 * low.min():
         ax.axhline(floor, color=GREY, linestyle=":", label="noise floor, best guess")
     ax.set(xscale="log", xlabel="rows in all", ylabel=METRICS[metric].name)
-    if (show := shown_as(forecast, metric)) is not number:
-        ax.yaxis.set_major_formatter(lambda error, _: show(error))
+    if shown_as(forecast, metric) is not number:
+        _tick_percentages(ax, are_logarithms=metric != "error")
     ticks = forecast.n_rows * 2 ** np.arange(0, np.log2(marks[-1] / forecast.n_rows) + 0.01)
     ticks = ticks[:: 1 + (len(ticks) - 1) // 5]
     ax.set_xticks(ticks, [f"{n:,.0f}" for n in ticks])
@@ -44,14 +45,30 @@ def plot_curve(
     return ax
 
 
-def plot_backtest(backtest: Comparison, ax: Axes, metric: str) -> None:
+class _RoundPercentages(MaxNLocator):
+    """Ticks at the errors e of a logarithm where exp(e) − 1 is round."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        shares = np.array(super().tick_values(*np.expm1(np.minimum([vmin, vmax], 20))))
+        return np.log1p(shares[shares > -1])
+
+
+def _tick_percentages(ax: Axes, are_logarithms: bool) -> None:
+    locator, share = (_RoundPercentages, np.expm1) if are_logarithms else (MaxNLocator, float)
+    ax.yaxis.set_major_locator(locator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(lambda error, _: f"{round(100 * share(error), 9):z,g}%")
+
+
+def plot_backtest(backtest: Comparison, ax: Axes | None, metric: str | None) -> Axes:
     """The pilot's forecast, under the errors that real fits had."""
+    metric = metric or Questions().metrics(backtest.forecast)[0]
     sizes, _, actual = zip(*backtest.compared(metric), strict=True)
-    plot_curve(backtest.forecast, ax, metric, others=sizes)
+    ax = plot_curve(backtest.forecast, ax, metric, others=sizes)
     value, low, high = np.array(actual).T
     reach = value - low, high - value
     ax.errorbar(sizes, value, reach, fmt="s", color=ORANGE, capsize=3, label="real fits")
     legend(ax)
+    return ax
 
 
 def plot_spectrum(forecast: Answers, ax: Axes) -> None:

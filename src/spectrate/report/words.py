@@ -60,12 +60,15 @@ def measurements(forecast: Answers) -> Passage:
     now, far = forecast.n_rows, forecast.sizes()[-1]
     lam_now, lam_far = (number(float(np.median(forecast.alpha_at(n))) / n) for n in (now, far))
     metric = Questions().metrics(forecast)[0]
-    noise = ranged(forecast.floor(metric), shown_as(forecast, metric))
     rows = [
         ["measured", "value", "meaning"],
         ["q", ranged(forecast.q), "how fast the kernel's eigenvalues fall"],
         ["r", ranged(forecast.r), "how smooth the target is"],
-        ["noise", noise, f"the {METRICS[metric].name} that no number of rows removes"],
+        [
+            "noise",
+            _floor(forecast, metric),
+            f"the {METRICS[metric].name} that no number of rows removes",
+        ],
         ["rate", ranged(forecast.risk_exponent), "the MSE above the noise falls as n^-rate"],
         ["λ", lam_now, f"the penalty now; {lam_far} at {far:,} rows"],
     ]
@@ -112,6 +115,13 @@ def ranged(estimate: Estimate, show: Callable[[float], str] = number) -> str:
     return "{} ({} to {})".format(*map(show, estimate))
 
 
+def _floor(forecast: Answers, metric: str) -> str:
+    floor, show = forecast.floor(metric), shown_as(forecast, metric)
+    if show(floor.high) == show(0):
+        return "none, as stated" if forecast.evidence.noise_variance == 0 else "none found"
+    return f"up to {show(floor.high)}" if show(floor.value) == show(0) else ranged(floor, show)
+
+
 def _verdict(forecast: Answers, metric: str) -> str:
     far = forecast.sizes()[-1]
     gain = forecast.gain(far, metric)
@@ -142,10 +152,12 @@ def _today(forecast: Answers, metrics: tuple[str, str]) -> str:
 
 def _goal(forecast: Answers, metric: str, goal: float) -> str:
     rows, name = forecast.samples_for(**{metric: goal}), METRICS[metric].name
-    name = f"{'A' if metric in ('log_loss', 'deviance') else 'An'} {name} of {goal:,.12g}"
+    size = f"{100 * goal:.12g}%" if metric == "error" else f"{goal:,.12g}"
     if forecast.subject.log_target:
-        name += f" in the logarithm, which is {shown_as(forecast, metric)(goal)},"
-    floor = f"the noise floor of {ranged(forecast.floor(metric), shown_as(forecast, metric))}"
+        size = f"{goal:,.4g} in the logarithm, which is {shown_as(forecast, metric)(goal)},"
+    name = f"{'A' if metric in ('log_loss', 'deviance') else 'An'} {name} of {size}"
+    floor = _floor(forecast, metric)
+    floor = "the least error in sight" if "none" in floor else f"the noise floor of {floor}"
     words = f"{name} {_prospect(rows, forecast.n_rows, floor)}."
     pool = forecast.evidence.pool
     if pool and forecast.n_rows + pool.n_rows < rows.value < math.inf:

@@ -19,7 +19,7 @@ def relative_error(losses: Vector, units: Indices | None = None) -> float:
     return float(np.linalg.norm(totals)) / len(losses)
 
 
-def log_luck(losses: Vector, units: Indices | None, count: int) -> Vector:
+def log_sampling_errors(losses: Vector, units: Indices | None, count: int) -> Vector:
     """Rising draws of ln(the table's mean loss / the sample's).
 
     This is the Bayesian bootstrap (Rubin, 1981), which discounts a lone large loss. A sample also
