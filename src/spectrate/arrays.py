@@ -10,6 +10,8 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
+TINY = 1e-300  # Added where an error or a variance may be exactly zero, to divide by it.
+
 
 def column_dots(a: Matrix, b: Matrix) -> Vector:
     """The inner product of each column of `a` with the same column of `b`."""

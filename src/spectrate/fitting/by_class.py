@@ -114,7 +114,7 @@ def _without_neighbours(plan: Plan) -> Plan:
     """Each class would need a solve of its own at every prediction."""
     if not isinstance(plan, SizedPlan):
         return plan
-    count = plan.n_centres or GROWTH.first_centres[1]
+    count = plan.n_centres or GROWTH.first_centres
     return SizedPlan(f"{count:,} centres for each class, sized on held-out rows", count, 0)
 
 

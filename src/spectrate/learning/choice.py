@@ -25,6 +25,7 @@ class Choosing:
     confirmation: float = 0.5  # Standard errors. A wide lead that folds do not show so is false.
 
     pilot_rows: int = 900
+    most_ridge_rows: int = 10_000  # More rows see faint bends that no pilot could.
     even_rows: int = 20  # For each column. With more a full metric is likely best, and else not.
     most_leaning: float = 1.5  # Standard errors,
     most_excess: float = 0.15  # and never more than this share of the error.
@@ -137,6 +138,10 @@ def _on_held_rows(ladder: Ladder, sample: Sample) -> Learned:
     rungs = ladder.rungs()
     if surplus >= CHOOSING.most_leaning and Rung.FULL in rungs:  # The test would only add chance.
         rungs = [rung for rung in rungs if rung not in (Rung.SHARED, Rung.SCALED)]
+    if len(sample) > CHOOSING.most_ridge_rows and len(rungs) > 1:
+        rungs = [rung for rung in rungs if rung is not Rung.LINEAR]
+    if len(rungs) == 1:
+        return Learned(ladder.candidate(rungs[0]))
     lag = ladder.surprise(rungs[0]) - ladder.surprise(rungs[-1])
     if rungs[0] is Rung.LINEAR and lag > CHOOSING.shortlist and surplus > 0:
         rungs = rungs[1:]

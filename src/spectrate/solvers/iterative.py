@@ -31,6 +31,8 @@ _REUSE = 3.0  # A preconditioner serves every α within this of its own, in loga
 class Iterative(HeldOutSolver):
     """Solves for any α, with or without the held rows, reusing the work of earlier solves."""
 
+    trusts_likelihood = True  # Each trial would cost half as much as the fit.
+
     def __init__(
         self,
         system: System,

@@ -1,13 +1,13 @@
 """The rows that neighbourhoods are drawn from: all that fit in memory, in the index's order."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix
+from spectrate.arrays import Indices, Matrix, spread
 from spectrate.model.index import arrange
 from spectrate.model.local import Kriging, Neighbourhoods
 from spectrate.rows.blocks import Rows
@@ -53,6 +53,12 @@ class Kept:
         order = np.concatenate([arrange(system.kernel, X, run) for run in runs])
         arranged, judged = Sample(X, Y, weights)[order], sample[sample.is_held]
         return cls(system, arranged, len(runs[0]), judged, len(rows))
+
+    def judging(self, most_rows: int) -> Self:
+        """The same rows, with only so many of the held ones to be predicted."""
+        few = spread(np.arange(len(self.judged)), most_rows)
+        known = {key: Kriging(*(part[few] for part in whole)) for key, whole in self._krigings.items()}
+        return replace(self, judged=self.judged[few], _krigings=known)
 
     def kriging(self, count: int, alpha: float) -> Kriging:
         """Of the judged rows, each from `count` of the seen, at about this α."""

@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.model.local import NEIGHBOURS, Kriging, LocalFit, LocalPosterior
+from spectrate.arrays import TINY, Indices, Matrix, Vector
+from spectrate.model.local import Kriging, LocalFit, LocalPosterior
 from spectrate.model.posterior import shared_alphas
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import BLOCK_ROWS
@@ -26,7 +26,7 @@ from spectrate.solvers.search import Patience
 from spectrate.threads import spans
 
 _SHARED_RANGE = 3.0  # In logarithms. θ makes up for so small an error in α.
-_IMPATIENCE = Patience(tolerance=0.015, flat=0.015)  # For large neighbourhoods' dear trials.
+_MOST_SHARE = 1.5  # Above 1, a share makes up for too large an α.
 _NEARLY = 0.1  # A share of the error, which one last step with the neighbours makes up.
 
 
@@ -43,12 +43,12 @@ class _Trial:
 class Local(HeldOutSolver):
     """Without `centres`, g is zero."""
 
+    trusts_likelihood = True  # So few rows hardly feel α, and θ makes up for the rest.
+    patience = Patience(tolerance=0.015, flat=0.015)  # Each trial predicts all the held rows anew.
+
     def __init__(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> None:
         self.kept, self.centres, self.n_neighbours = kept, centres, n_neighbours
         self.system, self.sample = kept.system, kept.judged
-        self.trusts_likelihood = centres is None  # So few rows hardly feel α.
-        if n_neighbours > NEIGHBOURS[0]:
-            self.patience = _IMPATIENCE
         self._last: tuple[Vector, _Trial] | None = None
 
     def log_alpha_range(self) -> tuple[float, float]:
@@ -69,7 +69,7 @@ class Local(HeldOutSolver):
     def solve(self, alphas: Vector) -> Solution:
         trial, rows = self._at(alphas), self.kept.rows
         totals = trial.variances + alphas / self.sample.weights[:, None]
-        misfits = self.kept.n_rows * np.mean(trial.residuals**2 / (totals + 1e-300), axis=0)
+        misfits = self.kept.n_rows * np.mean(trial.residuals**2 / (totals + TINY), axis=0)
         if self.centres is None:
             nothing = np.empty((0, rows.X.shape[1])), np.empty((0, len(alphas))), 0 * alphas
             return Solution(Expansion(*nothing, LocalFit(self.posterior(alphas), rows.Y)), misfits)
@@ -103,10 +103,10 @@ class Local(HeldOutSolver):
     def effective_dimension(self, alphas: Vector) -> Vector:
         """A row's leverage is v / (v + noise), where v is its variance given the other rows."""
         trial, n_rows = self._at(alphas), self.kept.n_rows
-        noise = alphas / self.sample.weights[:, None] + 1e-300
+        noise = alphas / self.sample.weights[:, None] + TINY
         dimension = n_rows * trial.theta * np.mean(trial.variances / (trial.variances + noise), 0)
         if self.centres is not None:
-            dimension += (1 - trial.eta) * self.centres.effective_dimension(alphas)
+            dimension += np.maximum(1 - trial.eta, 0) * self.centres.effective_dimension(alphas)
         return np.asarray(np.minimum(dimension, n_rows))
 
     def _at(self, alphas: Vector) -> _Trial:
@@ -159,11 +159,11 @@ class Local(HeldOutSolver):
 
 
 def _shares(steps: Matrix, wanted: Vector) -> Vector:
-    """The shares of the rows of `steps`, from 0 to 1, that come nearest to `wanted`."""
+    """The shares of the rows of `steps`, that come nearest to `wanted`."""
     unit = np.linalg.norm(wanted) or 1.0
-    return np.asarray(lsq_linear(steps.T / unit, wanted / unit, (0, 1), "bvls").x)
+    return np.asarray(lsq_linear(steps.T / unit, wanted / unit, (0, _MOST_SHARE), "bvls").x)
 
 
 def _shared(alphas: Vector) -> Vector:
     """Each different α costs every prediction another solve."""
-    return shared_alphas(alphas, room=1 + np.ptp(np.log(alphas + 1e-300)) / _SHARED_RANGE)
+    return shared_alphas(alphas, room=1 + np.ptp(np.log(alphas + TINY)) / _SHARED_RANGE)

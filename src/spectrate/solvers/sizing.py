@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Vector
+from spectrate.arrays import TINY, Vector
 from spectrate.model.local import CANDIDATES, NEIGHBOURS
 from spectrate.solvers.base import HeldOutSolver
+from spectrate.solvers.kept import Kept
 from spectrate.solvers.local import Local
 from spectrate.solvers.nystrom import Nystrom
 from spectrate.solvers.parts import Parts
@@ -22,15 +23,15 @@ from spectrate.solvers.plan import SizedPlan, TrialPlan
 class Growth:
     """Gains are shares of the held rows' error."""
 
-    first_centres: tuple[int, int] = (100, 300)  # N(λ), within what takes no time to speak of.
+    first_centres: int = 200  # They take no time to speak of.
     factor: int = 3  # For the centres.
     worth_a_part: float = 0.004  # Less is not worth passes over the rows, or keeping them all.
-    worth_neighbours: float = 0.015  # More of them slow every prediction, so they must gain this.
-    allowed: float = 0.03  # What an approximation may cost. A step that gains less is the last.
-    hopeless: float = 0.08  # The step after such a gain would still gain more than is allowed.
-    # Neighbours that gain less than this see an effect that is faint beside the noise. Only a
-    # solve on all rows pools enough of them, and it gains about as much again.
-    faint: float = 0.06
+    worth_a_step: float = 0.025  # A larger part also slows every prediction.
+    far: float = 0.05  # A part that still gains this is far from the exact solution.
+    widening_rows: int = 1000  # More neighbours are dear, and so many rows show such gains.
+    # Neighbours that gain this little see an effect that is faint beside the noise. Only a solve
+    # on all rows pools enough of them, and it gains about half as much again.
+    faint: tuple[float, float] = (0.04, 0.1)
     mostly: float = 0.5  # No other loss on centres alone would make up for such a gain.
 
 
@@ -49,77 +50,98 @@ class _Trial:
         return len(self.centres.centres) if self.centres else 0
 
     def gain_over(self, other: "_Trial") -> float:
-        return float(1 - np.mean((self.errors + 1e-300) / (other.errors + 1e-300)))
+        return float(1 - np.mean((self.errors + TINY) / (other.errors + TINY)))
 
 
 def sized(parts: Parts, plan: TrialPlan, alphas: Vector) -> tuple[SizedPlan, HeldOutSolver] | None:
     """The solver, unless the exact one is affordable and may be clearly better."""
-    best, shortfall, by_all_neighbours = _Trials(parts.of_sample(), plan, alphas).run()
-    is_faint = GROWTH.allowed < by_all_neighbours < GROWTH.faint
-    if plan.exact and (shortfall > GROWTH.allowed or is_faint):
+    trials = _Trials(parts.of_sample(), plan, alphas)
+    best, by_centres = trials.first()
+    n_neighbours, by_neighbours = trials.widened(best)
+    if plan.exact and by_neighbours > GROWTH.far:
         return None
-    sizes = best.n_centres, best.n_neighbours
-    is_mostly_local = by_all_neighbours > GROWTH.mostly
-    chosen = SizedPlan(_reason(parts, plan.dimension, *sizes), *sizes, is_mostly_local, plan.exact)
+    best, by_centres = trials.grown(best, by_centres)
+    over_centres = trials.gain_of_neighbours(best)
+    is_faint = GROWTH.faint[0] < over_centres < GROWTH.faint[1]
+    if plan.exact and (by_centres > GROWTH.far or is_faint):
+        return None
+    sizes = best.n_centres, n_neighbours if over_centres > GROWTH.worth_a_part else 0
+    reason = _reason(parts, plan.dimension, *sizes)
+    chosen = SizedPlan(reason, *sizes, over_centres > GROWTH.mostly, plan.exact)
     if parts.rows is None:
-        return chosen, best.solver
-    del best  # Or the sample's copies would be in memory beside the stream's.
+        is_tried = sizes[1] == best.n_neighbours
+        return chosen, best.solver if is_tried else _joined(trials.kept, best.centres, sizes[1])
+    del best, trials  # Or the sample's copies would be in memory beside the stream's.
     return chosen, parts.solver(*sizes)
 
 
 @dataclass(frozen=True)
 class _Trials:
+    """Each step returns what it found best, and what its last increase gained."""
+
     parts: Parts
     plan: TrialPlan
     alphas: Vector
 
-    def run(self) -> tuple[_Trial, float, float]:
-        """The best trial, the larger of the parts' last gains, and the gain over centres alone."""
-        counts = [count for count in NEIGHBOURS if CANDIDATES * count <= self.parts.kept.n_seen]
-        best = self._first(counts.pop(0) if counts else 0)
-        by_centres, by_neighbours = np.inf if best.centres else 0.0, np.inf
-        while True:
-            grows = by_centres > GROWTH.allowed and self._has_room(best)
-            if grows:
-                best, by_centres = self._with_more_centres(best)
-            plain = self._try(best.centres, 0) if best.centres else None
-            over_plain = best.gain_over(plain) if plain else 1.0
-            if over_plain < GROWTH.worth_neighbours:
-                by_neighbours = 0.0
-            if by_neighbours > GROWTH.allowed and counts:
-                wider = self._try(best.centres, counts.pop(0))
-                by_neighbours = wider.gain_over(best)
-                best = wider if by_neighbours > GROWTH.worth_neighbours else best
-                if self.plan.exact and by_neighbours > GROWTH.hopeless:
-                    return best, by_neighbours, over_plain
-            elif not grows:
-                best = plain if plain and over_plain < GROWTH.worth_a_part else best
-                return best, max(by_centres, by_neighbours), over_plain
+    @property
+    def kept(self) -> Kept:
+        return self.parts.kept
 
-    def _first(self, n_neighbours: int) -> _Trial:
-        count = min(
-            int(np.clip(self.plan.dimension, *GROWTH.first_centres)), self.plan.most_centres
-        )
-        both = self._try(self.parts.centres(count), n_neighbours)
-        alone = self._try(None, n_neighbours) if n_neighbours else None
-        return alone if alone and both.gain_over(alone) < GROWTH.worth_a_part else both
+    def first(self) -> tuple[_Trial, float]:
+        """The fewest neighbours, with the fewest centres if those help."""
+        count = min(GROWTH.first_centres, self.plan.most_centres)
+        n_neighbours = next(iter(self._neighbour_counts), 0)
+        both = self._try(self.kept, self.parts.centres(count), n_neighbours)
+        if not n_neighbours:
+            return both, 1.0
+        alone = self._try(self.kept, None, n_neighbours)
+        gain = both.gain_over(alone)
+        return both if gain > GROWTH.worth_a_part else alone, gain
+
+    def widened(self, trial: _Trial) -> tuple[int, float]:
+        """The number of neighbours."""
+        if self.gain_of_neighbours(trial) < GROWTH.worth_a_step:
+            return trial.n_neighbours, 0.0
+        kept, gain = self.kept.judging(GROWTH.widening_rows), 1.0
+        best = self._try(kept, trial.centres, trial.n_neighbours)
+        for count in self._neighbour_counts[1:]:
+            wider = self._try(kept, trial.centres, count)
+            gain = wider.gain_over(best)
+            best = wider if gain > GROWTH.worth_a_step else best
+            if self.plan.exact or gain < GROWTH.far:  # The next step would cost as much as that.
+                break
+        return best.n_neighbours, gain
+
+    def grown(self, trial: _Trial, gain: float) -> tuple[_Trial, float]:
+        while gain > GROWTH.worth_a_step and self._has_room(trial):
+            count = min(GROWTH.factor * trial.n_centres, self.plan.most_centres)
+            larger = self._try(self.kept, self.parts.centres(count), trial.n_neighbours)
+            gain = larger.gain_over(trial)
+            trial = larger if gain > 0 else trial
+        return trial, gain
+
+    def gain_of_neighbours(self, trial: _Trial) -> float:
+        return trial.gain_over(self._try(self.kept, trial.centres, 0)) if trial.centres else 1.0
+
+    @property
+    def _neighbour_counts(self) -> list[int]:
+        return [count for count in NEIGHBOURS if CANDIDATES * count <= self.kept.n_seen]
 
     def _has_room(self, trial: _Trial) -> bool:
         """For half as many centres again, and distinct rows to draw them from."""
         assert trial.centres is not None
         return trial.centres.plan.n_centres == trial.n_centres <= self.plan.most_centres / 1.5
 
-    def _with_more_centres(self, trial: _Trial) -> tuple[_Trial, float]:
-        count = min(GROWTH.factor * trial.n_centres, self.plan.most_centres)
-        larger = self._try(self.parts.centres(count), trial.n_neighbours)
-        gain = larger.gain_over(trial)
-        return larger if gain > 0 else trial, gain
-
-    def _try(self, centres: Nystrom | None, n_neighbours: int) -> _Trial:
-        solver = Local(self.parts.kept, centres, n_neighbours) if n_neighbours else centres
-        assert solver is not None
+    def _try(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> _Trial:
+        solver = _joined(kept, centres, n_neighbours)
         errors = solver.errors(self.alphas, np.arange(len(self.alphas)))
         return _Trial(centres, n_neighbours, solver, errors)
+
+
+def _joined(kept: Kept, centres: Nystrom | None, n_neighbours: int) -> HeldOutSolver:
+    solver = Local(kept, centres, n_neighbours) if n_neighbours else centres
+    assert solver is not None
+    return solver
 
 
 def _reason(parts: Parts, dimension: float, n_centres: int, n_neighbours: int) -> str:
