@@ -17,6 +17,8 @@ from spectrate.solvers.direct import Direct
 from spectrate.solvers.newton import Newton, Resettling
 from spectrate.solvers.penalty import best_alphas
 from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
+from spectrate.solvers.rough import rough_scores
+from spectrate.solvers.steps import Steps, first_scores
 from spectrate.solvers.system import System
 
 
@@ -61,7 +63,7 @@ class UnderLoss:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
         pilot = self._pilot
         scale = np.abs(pilot.system.diagonal(pilot.sample.X)).mean() or 1.0
-        noise = SETTLING.first_noise * scale * pilot.typical * pilot.sample.weights.mean()
+        noise = SETTLING.first_noise * scale * pilot.steps.typical * pilot.sample.weights.mean()
         return float(best_alphas(pilot, np.array([noise])).item())
 
     def at(self, alpha: float, start: Matrix | None = None, searches: bool = False) -> Solved:
@@ -76,16 +78,13 @@ class UnderLoss:
             return solver
 
         is_exact = self._is_direct and not solving.settings.tunes
-        newton = Newton(
-            self.loss,
-            solving.system,
-            solving.sample,
-            solving.rows,
-            build,
-            self._pilot_fit(alpha) if start is None else start,
-            SETTLING.exact if is_exact else SETTLING.rough,
-        )
-        newton.settle(alpha)
+        steps = Steps.of(self.loss, solving.sample, SETTLING.exact if is_exact else SETTLING.rough)
+        is_near = start is None and self._steps_roughly
+        if is_near:
+            start = rough_scores(steps, solving.system, solving.sample, alpha)
+        first = self._pilot_fit(alpha) if start is None else start
+        newton = Newton(steps, solving.system, solving.sample, solving.rows, build, first)
+        newton.settle(alpha, is_settled=is_near)
         alphas = best_alphas(newton, np.array([alpha])) if searches else np.array([alpha])
         if searches and self._is_direct:  # Any other solver would lose its held rows by a step.
             newton.catch_up(alphas.item())
@@ -100,12 +99,19 @@ class UnderLoss:
         system, loss = self.solving.system, self.loss
         size = min(SETTLING.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
         rows = Split(self.solving.sample).pilot(size, np.random.default_rng(self.seed))
-        start = loss.link((rows.Y + rows.mean(rows.Y)) / 2)
 
         def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
             return Direct(system, sample, spectral=False)
 
-        return Resettling(loss, system, rows, None, build, start, SETTLING.rough)
+        steps = Steps.of(loss, rows, SETTLING.rough)
+        return Resettling(steps, system, rows, None, build, first_scores(loss, rows))
+
+    @property
+    def _steps_roughly(self) -> bool:
+        """A stated α or number of centres states a problem, whose own solution is expected."""
+        solving, settings = self.solving, self.solving.settings
+        is_free = settings.tunes and settings.n_centers is None and solving.rows is None
+        return is_free and solving.system.kernel.nearness is not None and not self._is_direct
 
     @property
     def _problem(self) -> Problem:

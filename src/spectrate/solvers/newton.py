@@ -1,8 +1,7 @@
-"""Any loss, by Newton's method: each step is a least-squares fit by another solver.
+"""Any loss, as a solver: each of Newton's steps is a least-squares fit by another solver.
 
-Near the scores f, the deviance is about w·(z - f)², with the working weight w = curvature and the
-working target z = f + (y - mean)/w. Leaving a row out of that least-squares problem is one Newton
-step towards the fit without the row: approximate leave-one-out (Rad and Maleki, 2020).
+Leaving a row out of that least-squares problem is one step towards the fit without the row:
+approximate leave-one-out (Rad and Maleki, 2020).
 """
 
 from collections.abc import Callable, Iterable
@@ -12,51 +11,33 @@ from typing import TypeAlias
 import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector
-from spectrate.losses import Loss
 from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import LeftOut, Solution, Solver
 from spectrate.solvers.search import Patience
+from spectrate.solvers.steps import STEPPING, Steps
 from spectrate.solvers.system import System
 
 # From working rows, as a sample and perhaps a stream, and the α to prepare for.
 Builder: TypeAlias = Callable[[Sample, Rows | None, float], Solver]
 _Parts: TypeAlias = tuple[tuple[float, Expansion], ...]  # Fits, each with its share.
 
-
-@dataclass(frozen=True)
-class Stepping:
-    most_steps: int = 40  # Where classes separate, a step adds only about 1 to the scores.
-    shares: tuple[float, ...] = tuple(0.5**halvings for halvings in range(12))  # Of a full step.
-    least_weight: float = 1e-6  # Of the mean. A floor slows those rows, but moves no optimum.
-    flattest: float = 1e-4  # Of the largest α of least squares. A handful of rows must still count.
-    # Each trial of α costs factorisations, and the deviance is flat near its best.
-    patience: Patience = Patience(tolerance=3e-3, flat=3e-3)  # noqa: RUF009
-
-
-STEPPING = Stepping()
+_FLATTEST = 1e-4  # Of the largest α of least squares. A handful of rows must still count.
 
 
 @dataclass(frozen=True)
 class _Quadratic:
-    """The least-squares problem at some scores. For streamed rows, those are a sum of `parts`."""
+    """The least-squares problem of streamed rows, whose scores are a sum of `parts`."""
 
-    loss: Loss
+    steps: Steps
     system: System
-    least_weight: float
     parts: _Parts
 
     def __call__(self, block: Sample) -> Sample:
         scores = (share * _scores(part, self.system, block) for share, part in self.parts)
-        return self.at(block, sum(scores, np.zeros(block.Y.shape)))
-
-    def at(self, block: Sample, scores: Matrix) -> Sample:
-        means = self.loss.mean(scores)
-        curvatures = np.maximum(self.loss.curvature(means), self.least_weight)
-        targets = scores + (block.Y - means) / curvatures
-        return replace(block, Y=targets, weights=block.weights * curvatures[:, 0])
+        return self.steps.working(block, sum(scores, np.zeros(block.Y.shape)))
 
 
 @dataclass(frozen=True)
@@ -80,33 +61,31 @@ class _Reweighted:
 
 
 class Newton(Solver):
-    """One target under `loss`. Call `settle`, and the answers are then those of one more step.
+    """One target. Call `settle`, and the answers are then those of one more step.
 
-    `start` is a fit, or the scores of the sample if there are no other `rows`. Steps end when one
-    gains less than `tolerance`, as a share of the deviance: the next leaves about its square.
+    `start` is a fit, or the scores of the sample if there are no other `rows`.
     """
 
-    patience = STEPPING.patience
+    # Each trial of α costs factorisations, and the deviance is flat near its best.
+    patience = Patience(tolerance=3e-3, flat=3e-3)
 
     def __init__(
         self,
-        loss: Loss,
+        steps: Steps,
         system: System,
         sample: Sample,
         rows: Rows | None,
         build: Builder,
         start: Expansion | Matrix,
-        tolerance: float,
     ) -> None:
-        self.loss, self.system, self.rows, self.build = loss, system, rows, build
-        self.sample, self.tolerance = replace(sample, origins=np.arange(len(sample))), tolerance
+        self.steps, self.system, self.rows, self.build = steps, system, rows, build
+        self.loss, self.sample = steps.loss, replace(sample, origins=np.arange(len(sample)))
         self.parts: _Parts = ((1.0, start),) if isinstance(start, Expansion) else ()
         self.scores = _scores(start, system, sample) if isinstance(start, Expansion) else start
-        self.typical = float(loss.curvature(loss.mean(loss.link(sample.mean(sample.Y)))).item())
 
-    def settle(self, alpha: float) -> None:
+    def settle(self, alpha: float, is_settled: bool = False) -> None:
         """Step until the next step will do, and leave that one ready to be asked."""
-        self.is_settled = False
+        self.is_settled = is_settled
         for _ in range(STEPPING.most_steps):
             self._linearise(alpha)
             if self.is_settled:
@@ -144,15 +123,14 @@ class Newton(Solver):
         return self.inner.effective_dimension(alphas)
 
     def log_alpha_range(self) -> tuple[float, float]:
-        low, high = super().log_alpha_range() + np.log(self.typical)
-        return float(low - np.log(STEPPING.least_weight)), float(high + np.log(STEPPING.flattest))
+        low, high = super().log_alpha_range() + np.log(self.steps.typical)
+        return float(low - np.log(STEPPING.least_weight)), float(high + np.log(_FLATTEST))
 
     def _linearise(self, alpha: float) -> None:
-        least_weight = STEPPING.least_weight * self.typical
-        quadratic = _Quadratic(self.loss, self.system, least_weight, self.parts)
-        self.working, rows = quadratic.at(self.sample, self.scores), self.rows
+        self.working, rows = self.steps.working(self.sample, self.scores), self.rows
         if rows is not None:
             growth = float(self.working.weights.sum() / self.sample.weights.sum())
+            quadratic = _Quadratic(self.steps, self.system, self.parts)
             rows = _Reweighted(rows.mapped(quadratic), growth * rows.total_weight)
         vars(self).pop("inner", None)  # Or two solvers would be in memory at once.
         self.inner = self.build(self.working, rows, alpha)
@@ -162,32 +140,12 @@ class Newton(Solver):
         alphas, working = np.array([alpha]), self.working
         solution = self.inner.interim(alphas)
         move = self.inner.fitted_values(solution, alphas, working) - self.scores
-        gain, deviance = float(working.weights @ move[:, 0] ** 2), self._deviance(self.scores)
-        share = self._safe_share(move, gain, deviance)
+        share, is_last = self.steps.judge(self.sample, self.scores, move)
         self.scores = self.scores + share * move
         earlier = tuple(((1 - share) * own, part) for own, part in self.parts if share < 1)
         self.parts = (*earlier, (share, solution.expansion))
-        rounding = 1e-14 * self.typical * float(self.sample.weights.sum())
         # Targets that are all 0 put the intercept at infinity, and the start is near enough.
-        is_flat = self.system.intercept and not np.ptp(self.sample.Y)
-        return is_flat or (share == 1 and gain <= self.tolerance * deviance + rounding)
-
-    def _safe_share(self, move: Matrix, gain: float, deviance: float) -> float:
-        """The longest step at which the quadratic's error eats under half of what it promises.
-
-        The penalty is quadratic already, so this needs no norm of any fit.
-        """
-        working = self.working
-        slope = -2 * float(working.weights @ (move * (working.Y - self.scores))[:, 0])
-        for share in STEPPING.shares:
-            expected = deviance + share * slope + share**2 * gain
-            allowed = share * (2 - share) * gain / 2 + max(self.tolerance, 1e-9) * deviance
-            if self._deviance(self.scores + share * move) <= expected + allowed:
-                break
-        return share
-
-    def _deviance(self, scores: Matrix) -> float:
-        return float(self.sample.weights @ self.loss.deviance(self.sample.Y, scores)[:, 0])
+        return is_last or (self.system.intercept and not np.ptp(self.sample.Y))
 
     def _as_given(self, judged: Sample) -> Sample:
         """Working rows, or a share of their observations, with their own targets and weights."""
