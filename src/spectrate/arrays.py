@@ -1,4 +1,4 @@
-"""Names for the shapes of arrays, as annotations use them, and two steps that NumPy lacks."""
+"""Names for the shapes of arrays, as annotations use them, and a few steps that NumPy lacks."""
 
 from typing import Any, TypeAlias
 
@@ -16,6 +16,14 @@ TINY = 1e-300  # Added where an error or a variance may be exactly zero, to divi
 def column_dots(a: Matrix, b: Matrix) -> Vector:
     """The inner product of each column of `a` with the same column of `b`."""
     return np.asarray(np.einsum("ij,ij->j", a, b))
+
+
+def row_keys(rows: NDArray[Any]) -> Indices:
+    """A 64-bit hash of each row's bytes. Sorting these is far quicker than sorting rows."""
+    words = np.ascontiguousarray(rows).view(np.int32)
+    return np.asarray(
+        words @ (np.random.default_rng(0).integers(2**62, size=words.shape[1]) * 2 + 1)
+    )
 
 
 def spread(rows: NDArray[Any], count: int) -> NDArray[Any]:

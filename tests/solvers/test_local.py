@@ -102,7 +102,8 @@ def test_neighbours_match_the_exact_fit_for_weighted_targets(device, tmp_path):
     mean, std = model.fit(X, Y, weights).predict(X_TEST, return_std=True)
     error = plain.rms(mean[:, 0] - Y_TEST)
     assert "neighbours" in model.solver_reason_
-    assert np.all(np.std(mean - exact, axis=0) <= 0.2 * error * np.array([1, 1e6, 0]))
+    assert error < 1.02 * plain.rms(exact[:, 0] - Y_TEST)
+    assert_allclose(mean[:, 1:], mean[:, :1] * [1e6, 0] + [7, 0], atol=10)
     assert model.validation_mse_[0] == pytest.approx(error**2, rel=0.6)  # 360 rows are held.
     assert 0.8 < plain.rms((mean[:, 0] - Y_TEST) / std[:, 0]) < 1.2
     model.save(tmp_path / "model")

@@ -16,7 +16,7 @@ from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import HoldingRule, Split
 from spectrate.solvers import survey
-from spectrate.solvers.base import LeftOut, Solution, Solver
+from spectrate.solvers.base import LeftOut, Scoring, Solution, Solver, mean_squares
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.iterative import Iterative
 from spectrate.solvers.nystrom import Nystrom
@@ -66,6 +66,7 @@ class Solving:
     rows: Rows | None
     learned: Candidate | None  # Learning a kernel also suggests an α.
     rng: np.random.Generator
+    scoring: Scoring = mean_squares  # What sizes are judged by.
 
     @property
     def total_weight(self) -> float:
@@ -126,7 +127,7 @@ class Solving:
             parts = Parts(system, *marked, problem, dtype, self.rng)
             if isinstance(plan, SizedPlan):
                 return plan, parts.solver(plan.n_centres, plan.n_neighbours)
-            if found := sized(parts, plan, alphas):
+            if found := sized(parts, plan, alphas, self.scoring):
                 return found
             assert plan.exact is not None
             reason = f"{plan.exact.reason}; centres and neighbours fell short on held-out rows"

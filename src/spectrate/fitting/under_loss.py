@@ -12,7 +12,7 @@ from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
-from spectrate.solvers.base import Solver
+from spectrate.solvers.base import Scoring, Solver
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.newton import Newton, Resettling
 from spectrate.solvers.penalty import best_alphas
@@ -70,8 +70,9 @@ class UnderLoss:
         """The fit at α, or if it `searches`, near it. `start` is a guess at the sample's scores."""
         solving, plans = self.solving, list[Plan]()
 
-        def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
-            step = replace(solving, sample=sample, rows=rows, rng=np.random.default_rng(self.seed))
+        def build(sample: Sample, rows: Rows | None, alpha: float, scoring: Scoring) -> Solver:
+            rng = np.random.default_rng(self.seed)
+            step = replace(solving, sample=sample, rows=rows, rng=rng, scoring=scoring)
             like = plans[-1] if plans else self.like
             plan, solver = step.solver_for(self._problem, np.array([alpha]), like)
             plans.append(plan)
@@ -100,7 +101,7 @@ class UnderLoss:
         size = min(SETTLING.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
         rows = Split(self.solving.sample).pilot(size, np.random.default_rng(self.seed))
 
-        def build(sample: Sample, rows: Rows | None, alpha: float) -> Solver:
+        def build(sample: Sample, *_: object) -> Solver:
             return Direct(system, sample, spectral=False)
 
         steps = Steps.of(loss, rows, SETTLING.rough)

@@ -57,7 +57,7 @@ def missing_term(estimate: KernelEstimate, fits: Iterable[BlockFit]) -> Grid | N
             continue
         is_seen[fit.rows] = True
         grid, later, earlier = _cell_mates(grids, ((ranks[fit.rows] - low) / span).T)
-        # BlockShape overlap, and no pair may count twice.
+        # Blocks overlap, and no pair may count twice.
         pulls = np.where(is_new[later] | is_new[earlier], -fit.by_matrix[later, earlier], 0)
         totals += np.bincount(grid, pulls, len(grids))
         squares += np.bincount(grid, np.square(pulls, dtype=float), len(grids))

@@ -6,10 +6,12 @@ Learning, 2006, §5.5.1).
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import TINY, Indices, Matrix, Vector
 from spectrate.backends.jitter import factorise
 from spectrate.learning.family import TrialKernel
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood, PlacedBlock, slope_along
@@ -19,9 +21,7 @@ from spectrate.losses import LOGISTIC
 
 @dataclass(frozen=True)
 class ModeSearch:
-    classes: int = (
-        2  # Of a block. Each costs several factorisations, and the next block has others.
-    )
+    classes: int = 2  # Of a block. Each costs several factorisations, and the next has others.
     most_steps: int = 12
     least_gain: float = 0.05  # Nats. The block's own randomness is far larger.
     shares: tuple[float, ...] = (1, 0.5, 0.25, 0.1, 0.01)  # Of a step, until one is downhill.
@@ -55,11 +55,11 @@ class Laplace(Likelihood):
         multiple = observations(family.rows.sample) / len(family.rows)
         alpha = multiple * (np.exp(parameters["noise"].item()) + family.priors.least_noise)
         weights, classes = multiple * sample.weights.astype(float), _classes(sample.Y, block)
-        loss, by_matrix = 0.0, np.zeros_like(lower)
-        for y in sample.Y[:, classes].T.astype(float):
-            mode = self._mode(lower, y, weights, alpha)
-            loss += self._pull(mode, alpha) / len(classes)
-            by_matrix += mode.factor / len(classes)
+        targets = sample.Y[:, classes].T.astype(float)
+        modes = [self._mode(lower, y, weights, alpha) for y in targets]
+        loss = sum(self._pull(mode, alpha) for mode in modes) / max(len(modes), 1)
+        by_matrix = reduce(iadd, (mode.factor for mode in modes)) if modes else np.zeros_like(lower)
+        by_matrix /= max(len(modes), 1)
         gradient = placed.pull_back(by_matrix)
         # Only K/α matters, so raising α is the same as lowering all of K.
         gradient["noise"][:] = -slope_along(lower, by_matrix)
@@ -82,11 +82,8 @@ class Laplace(Likelihood):
             right = np.column_stack([targets, np.ones(len(y))])
             solved, ones = self.backend.solve_with_factor(factor, right).astype(float).T
             solved -= ones * (solved.sum() / ones.sum() if self.intercept else 0)
-            move, turn, before = (
-                targets - ridges * solved - scores,
-                solved - coefficients,
-                objective,
-            )
+            move, turn = targets - ridges * solved - scores, solved - coefficients
+            before = objective
             for share in MODE.shares:
                 moved, turned = scores + share * move, coefficients + share * turn
                 objective = (
@@ -110,9 +107,15 @@ class Laplace(Likelihood):
         leverages = 1 - ridges * np.diag(matrix)
         pulls = (ridges * leverages * (0.5 - mode.means)).astype(matrix.dtype)
         drift = matrix @ pulls + matrix.T @ pulls - np.diag(matrix) * pulls
-        half = np.outer(drift - alpha * coefficients / 2, coefficients).astype(matrix.dtype)
-        matrix += np.tril(half + half.T)
+        self._add_symmetric(matrix, drift - alpha * coefficients / 2, coefficients)
         return mode.objective + float(volume) / 2
+
+    def _add_symmetric(self, matrix: Matrix, a: Vector, b: Vector) -> None:
+        """matrix += abᵀ + baᵀ, as a difference of squares. Equal lengths keep its digits."""
+        ratio = np.sqrt((np.linalg.norm(a) + TINY) / (np.linalg.norm(b) + TINY))
+        a, b = a[:, None] / ratio, b[:, None] * ratio
+        self.backend.add_gram(matrix, a + b, 0.5)
+        self.backend.add_gram(matrix, a - b, -0.5)
 
 
 def _classes(Y: Matrix, block: Block) -> Indices:

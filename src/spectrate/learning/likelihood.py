@@ -84,7 +84,8 @@ class PlacedBlock:
 
 def slope_along(part: Matrix, by_matrix: Matrix) -> float:
     """The gradient by the logarithm of a factor on `part`, which is a lower triangle too."""
-    return float((by_matrix * part).sum() - np.diag(by_matrix).astype(float) @ np.diag(part) / 2)
+    whole = np.vecdot(by_matrix.T, part.T).sum(dtype=float)
+    return float(whole - np.diag(by_matrix).astype(float) @ np.diag(part) / 2)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """What every solver must do. A new solver subclasses `Solver`, and `plan` says when to use it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +13,13 @@ from spectrate.model.predictor import Expansion
 from spectrate.rows.sample import Sample
 from spectrate.solvers.search import Patience
 from spectrate.solvers.system import System
+
+# Each target's mean loss, from some rows and their left-out residuals.
+Scoring: TypeAlias = Callable[[Sample, Matrix], Vector]
+
+
+def mean_squares(judged: Sample, residuals: Matrix) -> Vector:
+    return np.asarray(judged.mean(residuals**2))
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,7 @@ class Solver(ABC):
 class HeldOutSolver(Solver):
     """A solver for too many rows to leave out each in turn. It leaves out the held ones."""
 
+    judged: Sample  # The held rows.
     # Each trial costs passes over the rows, and α starts from a good guess.
     patience = Patience(tolerance=7e-3, flat=7e-3)
 
@@ -103,14 +113,14 @@ class HeldOutSolver(Solver):
         """The variance of the fit to all rows, or to all but the held ones."""
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
-        weights = self.sample.weights[self.sample.is_held]
-        return np.average(self.held_residuals(alphas, targets) ** 2, axis=0, weights=weights)
+        return mean_squares(self.judged, self.held_residuals(alphas, targets))
 
     def judged_residuals(self, alphas: Vector) -> tuple[Sample, Matrix]:
-        return self.sample[self.sample.is_held], self.held_residuals(alphas, np.arange(len(alphas)))
+        return self.judged, self.held_residuals(alphas, np.arange(len(alphas)))
 
     def left_out(self, alphas: Vector) -> LeftOut:
-        judged, system = self.sample[self.sample.is_held], self.system
-        posterior = self.posterior(alphas, with_held=False)
-        variances = posterior.variances(system.kernel, judged.X, system.backend)
-        return LeftOut(judged, self.held_residuals(alphas, np.arange(len(alphas))), variances)
+        judged, residuals = self.judged_residuals(alphas)
+        posterior, system = self.posterior(alphas, with_held=False), self.system
+        return LeftOut(
+            judged, residuals, posterior.variances(system.kernel, judged.X, system.backend)
+        )

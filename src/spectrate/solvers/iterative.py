@@ -42,6 +42,7 @@ class Iterative(HeldOutSolver):
         rng: np.random.Generator,
     ) -> None:
         self.system, self.sample, self.held = system, sample, sample.is_held
+        self.judged = sample[self.held]
         self.layout = Layout.draw(
             system, sample.X.astype(dtype), self.held, plan.n_pivots, plan.cluster_size, rng
         )

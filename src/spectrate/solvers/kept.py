@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, spread
+from spectrate.arrays import Indices, Matrix, row_keys, spread
 from spectrate.model.index import arrange
 from spectrate.model.local import Kriging, Neighbourhoods
 from spectrate.rows.blocks import Rows
@@ -57,7 +57,9 @@ class Kept:
     def judging(self, most_rows: int) -> Self:
         """The same rows, with only so many of the held ones to be predicted."""
         few = spread(np.arange(len(self.judged)), most_rows)
-        known = {key: Kriging(*(part[few] for part in whole)) for key, whole in self._krigings.items()}
+        known = {
+            key: Kriging(*(part[few] for part in whole)) for key, whole in self._krigings.items()
+        }
         return replace(self, judged=self.judged[few], _krigings=known)
 
     def kriging(self, count: int, alpha: float) -> Kriging:
@@ -83,7 +85,7 @@ class Kept:
 def _thinned(share: float, dtype: type, lone_keys: Indices, block: Sample) -> Sample:
     if share < 1:
         block = block[np.random.default_rng(len(block)).random(len(block)) < share]
-    held = block.is_held | np.isin(_keys(block.X), lone_keys) if lone_keys.size else block.is_held
+    held = block.is_held | np.isin(_keys(block), lone_keys) if lone_keys.size else block.is_held
     return Sample(block.X.astype(dtype), block.Y, block.weights, held=held)
 
 
@@ -94,10 +96,10 @@ def _lone_keys(sample: Sample) -> Indices:
     """
     if sample.counts is None:
         return np.empty(0, np.int64)
-    keys = _keys(sample.X)
+    keys = _keys(sample)
     return np.setdiff1d(keys[sample.is_held], keys[~sample.is_held])
 
 
-def _keys(points: Matrix) -> Indices:
-    odd = np.random.default_rng(0).integers(2**62, size=points.shape[1]) * 2 + 1
-    return np.asarray(np.ascontiguousarray(points, np.float32).view(np.int32) @ odd)
+def _keys(rows: Sample) -> Indices:
+    """In float32, as the last digits of a point may depend on the block that it came in."""
+    return row_keys(rows.X.astype(np.float32))

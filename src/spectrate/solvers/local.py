@@ -48,7 +48,7 @@ class Local(HeldOutSolver):
 
     def __init__(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> None:
         self.kept, self.centres, self.n_neighbours = kept, centres, n_neighbours
-        self.system, self.sample = kept.system, kept.judged
+        self.system, self.sample, self.judged = kept.system, kept.judged, kept.judged
         self._last: tuple[Vector, _Trial] | None = None
 
     def log_alpha_range(self) -> tuple[float, float]:

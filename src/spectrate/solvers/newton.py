@@ -15,13 +15,13 @@ from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
-from spectrate.solvers.base import LeftOut, Solution, Solver
+from spectrate.solvers.base import LeftOut, Scoring, Solution, Solver
 from spectrate.solvers.search import Patience
 from spectrate.solvers.steps import STEPPING, Steps
 from spectrate.solvers.system import System
 
-# From working rows, as a sample and perhaps a stream, and the α to prepare for.
-Builder: TypeAlias = Callable[[Sample, Rows | None, float], Solver]
+# From working rows, as a sample and perhaps a stream, the α to prepare for, and how to judge a fit.
+Builder: TypeAlias = Callable[[Sample, Rows | None, float, Scoring], Solver]
 _Parts: TypeAlias = tuple[tuple[float, Expansion], ...]  # Fits, each with its share.
 
 _FLATTEST = 1e-4  # Of the largest α of least squares. A handful of rows must still count.
@@ -100,9 +100,7 @@ class Newton(Solver):
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         """The mean left-out deviance."""
-        judged, residuals = self.inner.judged_residuals(alphas)
-        given = self._as_given(judged)
-        return np.asarray(given.mean(self.loss.deviance(given.Y, judged.Y - residuals)))
+        return self._deviances(*self.inner.judged_residuals(alphas))
 
     def left_out(self, alphas: Vector) -> LeftOut:
         """The residuals are the targets less their left-out means."""
@@ -133,7 +131,7 @@ class Newton(Solver):
             quadratic = _Quadratic(self.steps, self.system, self.parts)
             rows = _Reweighted(rows.mapped(quadratic), growth * rows.total_weight)
         vars(self).pop("inner", None)  # Or two solvers would be in memory at once.
-        self.inner = self.build(self.working, rows, alpha)
+        self.inner = self.build(self.working, rows, alpha, self._deviances)
 
     def _step(self, alpha: float) -> bool:
         """Move as far towards the least-squares fit as is safe. True if little was gained."""
@@ -146,6 +144,10 @@ class Newton(Solver):
         self.parts = (*earlier, (share, solution.expansion))
         # Targets that are all 0 put the intercept at infinity, and the start is near enough.
         return is_last or (self.system.intercept and not np.ptp(self.sample.Y))
+
+    def _deviances(self, judged: Sample, residuals: Matrix) -> Vector:
+        given = self._as_given(judged)
+        return np.asarray(given.mean(self.loss.deviance(given.Y, judged.Y - residuals)))
 
     def _as_given(self, judged: Sample) -> Sample:
         """Working rows, or a share of their observations, with their own targets and weights."""

@@ -18,6 +18,7 @@ from spectrate.progress import progress
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import HeldOutSolver, Solution
+from spectrate.solvers.centres import first_distinct, least_redundant
 from spectrate.solvers.plan import NystromPlan
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import SKETCH, System
@@ -61,18 +62,11 @@ class _Basis:
         return np.asarray(block.weights[:, None] * parts)
 
 
-def _distinct_points(points: Matrix, order: Indices, count: int) -> Matrix:
-    """The first `count` different points in `order`, looking a little further for replacements."""
-    drawn = points[order[: 4 * count + 1000]]
-    _, first = np.unique(drawn, axis=0, return_index=True)
-    return drawn[np.sort(first)[:count]]
-
-
 class Nystrom(HeldOutSolver):
     """Solves for any α, with or without the held rows, reusing the work of earlier solves.
 
     `sample` is rows in memory that stand for all `rows`. Its distinct rows supply the centres,
-    and some of its rows, the centres among them, make the preconditioner.
+    and some of its rows make the preconditioner.
     """
 
     def __init__(
@@ -86,7 +80,10 @@ class Nystrom(HeldOutSolver):
     ) -> None:
         order = rng.permutation(len(sample))
         self.system, self.rows, self.judged = system, rows, sample[sample.is_held]
-        self.centres = _distinct_points(sample.X, order, plan.n_centres)
+        if plan.is_free:
+            self.centres = least_redundant(system, sample, plan.n_centres, rng)
+        else:
+            self.centres = first_distinct(sample.X, order, plan.n_centres)
         self.plan, self.sample, self.sketched = plan, sample, order[: plan.n_sketched]
         self.penalised = np.append(np.ones(len(self.centres)), 0)
         self.scale = float(system.diagonal(self.centres).max())
@@ -120,7 +117,7 @@ class Nystrom(HeldOutSolver):
         parts = slice(None if with_held else 1)
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
         free_steps = min(_FREE_ENTRIES / (len(self.rows) * len(self.centres)), _MOST_STEPS / 2)
-        free_steps = 0 if self.plan.hurries else free_steps
+        free_steps = 0 if self.plan.is_free else free_steps
         # What is left undone must stay below the sampling error, or more rows would gain nothing.
         tolerance = min(_TOLERANCE, len(self.centres) / len(self.rows) if with_held else 1)
         for step in progress(range(_MOST_STEPS + 1), "Solving"):

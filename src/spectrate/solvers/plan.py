@@ -23,7 +23,10 @@ class Limits:
     quick_rows: int = 10_000  # Up to here, trials of an approximation would save little time.
     affordable_rows: int = 50_000  # Up to here an exact solve takes seconds, however wide the rows.
     centres_per_dimension: int = 4  # Where no trial is made, this many do as well as all rows.
-    few_centres: tuple[int, int] = (100, 400)  # If so few are enough, trials would only cost time.
+    few_centres: tuple[int, int] = (
+        100,
+        200,
+    )  # If twice N(λ) is so few, trials would only cost time.
     fewest_centres: int = 1000  # Fewer would save little, and N(λ) is only an estimate.
     most_centres: int = 4000  # Their matrices take seconds to factorise.
 
@@ -72,7 +75,7 @@ class NystromPlan:
     reason: str
     n_centres: int
     n_sketched: int
-    hurries: bool = False  # If not, small problems are solved to rounding.
+    is_free: bool = False  # If not, the centres are random, and small problems solved to rounding.
     name = "nystrom"
 
 
@@ -137,13 +140,15 @@ def large_plan(
         return centres_plan(problem, min(n_centres, n), "as requested")
     affordable = n <= LIMITS.affordable_rows or n * n / 2 * problem.entry_work <= _AFFORDABLE
     exact = krylov if solver is None and affordable else None
-    hurries = problem.tunes and problem.has_distance
-    if exact and n <= (LIMITS.quick_rows if hurries else LIMITS.affordable_rows):
+    may_approximate = problem.tunes and problem.has_distance
+    if exact and n <= (LIMITS.quick_rows if may_approximate else LIMITS.affordable_rows):
         return exact
     most = min(LIMITS.most_centres, max(_room_for_centres(problem), 50), n)
-    few = max(LIMITS.centres_per_dimension * dimension, LIMITS.few_centres[0])
+    few = max(2 * dimension, LIMITS.few_centres[0])
     if problem.tunes and few <= min(LIMITS.few_centres[1], most):
-        return replace(centres_plan(problem, int(few), f"where N(λ) ≈ {dimension:,.0f}"), hurries=True)
+        return replace(
+            centres_plan(problem, int(few), f"where N(λ) ≈ {dimension:,.0f}"), is_free=True
+        )
     if problem.has_distance and n > LIMITS.fewest_centres:
         centres_plan(problem, min(50, n), "")  # Refuses if there is no room even for so few.
         return TrialPlan(dimension, most, exact)

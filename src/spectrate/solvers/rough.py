@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector, spread
+from spectrate.arrays import Indices, Matrix, spread
 from spectrate.backends import Cpu
 from spectrate.backends.jitter import factorise
 from spectrate.model.index import arrange
@@ -26,13 +26,14 @@ from spectrate.threads import spans, thread_count, threaded_map
 @dataclass(frozen=True)
 class Roughness:
     cell_rows: int = 256  # Smaller cells would cost as much, in calls.
-    centres: int = 96
+    centres: int = 64
     region_rows: int = 2**13  # Enough to pin down so few centres.
     numbers_per_row: int = 800  # A cell's matrix and factor, and the features twice.
     offset_deviation: float = 5.0  # In scores: how far a region's level may lie from the table's.
 
 
 ROUGHNESS = Roughness()
+_UNHEEDED = 1e-12
 
 
 def rough_scores(steps: Steps, system: System, sample: Sample, alpha: float) -> Matrix:
@@ -44,15 +45,12 @@ def rough_scores(steps: Steps, system: System, sample: Sample, alpha: float) -> 
     level = float(loss.link(sample.mean(sample.Y)).item()) if system.intercept else 0.0
 
     def settle(rows: Indices) -> None:
-        own, region = points[rows], _Region(system, points.X[rows], alpha)
-        for _ in range(STEPPING.most_steps):
-            working = steps.working(own, scores[rows])
-            fitted = region.fit(working.Y[:, 0] - level, alpha / working.weights)
-            move = level + fitted[:, None] - scores[rows]
-            share, is_last = steps.judge(own, scores[rows], move)
-            scores[rows] += share * move
-            if is_last:
-                return
+        own, region = points[rows], _Region(system, points.X[rows], alpha, level)
+        # The other rows' scores go into the last step, so they must know nothing of the held ones.
+        seen = replace(own, weights=np.where(own.is_held, _UNHEEDED, 1) * own.weights)
+        scores[rows] = region.settle(steps, seen, scores[rows])
+        if own.is_held.any():
+            scores[rows[own.is_held]] = region.settle(steps, own, scores[rows])[own.is_held]
 
     order = arrange(system.kernel, points.X, np.arange(len(sample)))
     list(threaded_map(settle, np.array_split(order, _region_count(system, points.X))))
@@ -61,40 +59,51 @@ def rough_scores(steps: Steps, system: System, sample: Sample, alpha: float) -> 
 
 def _region_count(system: System, points: Matrix) -> int:
     room = system.memory / (thread_count() * ROUGHNESS.numbers_per_row * points.itemsize)
-    return math.ceil(len(points) / np.clip(room, ROUGHNESS.cell_rows, ROUGHNESS.region_rows))
+    return math.ceil(len(points) / max(min(room, ROUGHNESS.region_rows), ROUGHNESS.cell_rows))
 
 
 class _Region:
-    """Its kernel is FFᵀ, for the `features` F, plus each cell's `rests` on the diagonal."""
+    """Its kernel is FFᵀ, for each cell's `features` F, plus the cells' `rests` on the diagonal."""
 
-    def __init__(self, system: System, points: Matrix, alpha: float) -> None:
-        self.backend, self.cells = system.backend, spans(len(points), ROUGHNESS.cell_rows)
-        centres = spread(points, ROUGHNESS.centres)
+    def __init__(self, system: System, points: Matrix, alpha: float, level: float) -> None:
+        self.backend, self.alpha, self.level = system.backend, alpha, level
+        self.cells, centres = (
+            spans(len(points), ROUGHNESS.cell_rows),
+            spread(points, ROUGHNESS.centres),
+        )
         factor, _ = system.factor(centres, 1e-4 * system.diagonal(centres).max())
         smooth = system.whitened(points, centres, factor)
-        self.rests = [
-            system.backend.block(system.form, points[cell], points[cell])
-            - smooth[cell] @ smooth[cell].T
-            for cell in self.cells
-        ]
+        self.rests = [self.backend.gram(system.form, points[cell]) for cell in self.cells]
+        for rest, cell in zip(self.rests, self.cells, strict=True):
+            self.backend.add_gram(rest, smooth[cell], -1.0)
         offset = ROUGHNESS.offset_deviation * alpha**0.5 if system.intercept else 0
-        self.features = np.pad(smooth, [(0, 0), (0, 1)], constant_values=offset)
+        # The last column makes room for the targets.
+        padded = np.pad(smooth, [(0, 0), (0, 2)], constant_values=offset)
+        self.features = [np.asfortranarray(padded[cell]) for cell in self.cells]
 
-    def fit(self, targets: Vector, ridges: Vector) -> Vector:
-        """K(K + diag(ridges))⁻¹·targets."""
-        solve, ridges = self.backend.solve_triangular, np.minimum(ridges, 1e25)
-        factors = [
-            factorise(partial(rest.T.copy, order="F"), ridges[cell], self.backend)[0]
-            for rest, cell in zip(self.rests, self.cells, strict=True)
+    def settle(self, steps: Steps, rows: Sample, scores: Matrix) -> Matrix:
+        for _ in range(STEPPING.most_steps):
+            move = self._fit(steps.working(rows, scores)) - scores
+            share, is_last = steps.judge(rows, scores, move)
+            scores = scores + share * move
+            if is_last:
+                break
+        return scores
+
+    def _fit(self, working: Sample) -> Matrix:
+        """The fitted values, by Woodbury's identity."""
+        backend, ridges = self.backend, np.minimum(self.alpha / working.weights, 1e25)
+        gram = np.eye(self.features[0].shape[1], dtype=self.features[0].dtype, order="F")
+        factors, whites = [], []
+        for rest, features, cell in zip(self.rests, self.features, self.cells, strict=True):
+            factors.append(factorise(partial(rest.copy, order="F"), ridges[cell], backend)[0])
+            features[:, -1] = working.Y[cell, 0] - self.level
+            whites.append(backend.solve_triangular(factors[-1], features.copy(order="F")))
+            backend.add_gram(gram, whites[-1].T, 1.0)
+        smooth, _ = factorise(partial(np.array, gram[:-1, :-1], float, order="F"), 0, backend)
+        shares = np.vstack([-backend.solve_with_factor(smooth, gram[-1:, :-1].T), 1])
+        coefficients = [
+            backend.solve_triangular(factor, white @ shares.astype(white.dtype), transposed=True)
+            for factor, white in zip(factors, whites, strict=True)
         ]
-        white = np.column_stack([self.features, targets.astype(self.features.dtype)])
-        for factor, cell in zip(factors, self.cells, strict=True):
-            white[cell] = solve(factor, white[cell])
-        gram = (white.T @ white).astype(np.float64)
-        shares = np.linalg.solve(gram[:-1, :-1] + np.eye(len(gram) - 1), gram[:-1, -1])
-        left = white @ np.append(-shares, 1).astype(white.dtype)
-        local = [
-            rest @ solve(factor, left[cell, None], transposed=True)
-            for rest, factor, cell in zip(self.rests, factors, self.cells, strict=True)
-        ]
-        return np.asarray(self.features @ shares.astype(white.dtype) + np.vstack(local)[:, 0])
+        return np.asarray(working.Y - ridges[:, None] * np.vstack(coefficients))

@@ -11,7 +11,7 @@ import numpy as np
 
 from spectrate.arrays import TINY, Vector
 from spectrate.model.local import CANDIDATES, NEIGHBOURS
-from spectrate.solvers.base import HeldOutSolver
+from spectrate.solvers.base import HeldOutSolver, Scoring
 from spectrate.solvers.kept import Kept
 from spectrate.solvers.local import Local
 from spectrate.solvers.nystrom import Nystrom
@@ -53,9 +53,11 @@ class _Trial:
         return float(1 - np.mean((self.errors + TINY) / (other.errors + TINY)))
 
 
-def sized(parts: Parts, plan: TrialPlan, alphas: Vector) -> tuple[SizedPlan, HeldOutSolver] | None:
+def sized(
+    parts: Parts, plan: TrialPlan, alphas: Vector, scoring: Scoring
+) -> tuple[SizedPlan, HeldOutSolver] | None:
     """The solver, unless the exact one is affordable and may be clearly better."""
-    trials = _Trials(parts.of_sample(), plan, alphas)
+    trials = _Trials(parts.of_sample(), plan, alphas, scoring)
     best, by_centres = trials.first()
     n_neighbours, by_neighbours = trials.widened(best)
     if plan.exact and by_neighbours > GROWTH.far:
@@ -82,6 +84,7 @@ class _Trials:
     parts: Parts
     plan: TrialPlan
     alphas: Vector
+    scoring: Scoring
 
     @property
     def kept(self) -> Kept:
@@ -108,17 +111,24 @@ class _Trials:
             wider = self._try(kept, trial.centres, count)
             gain = wider.gain_over(best)
             best = wider if gain > GROWTH.worth_a_step else best
-            if self.plan.exact or gain < GROWTH.far:  # The next step would cost as much as that.
+            if self._is_last(gain):
                 break
         return best.n_neighbours, gain
 
     def grown(self, trial: _Trial, gain: float) -> tuple[_Trial, float]:
+        """The centres, given what the last of them gained."""
         while gain > GROWTH.worth_a_step and self._has_room(trial):
             count = min(GROWTH.factor * trial.n_centres, self.plan.most_centres)
             larger = self._try(self.kept, self.parts.centres(count), trial.n_neighbours)
             gain = larger.gain_over(trial)
             trial = larger if gain > 0 else trial
+            if self._is_last(gain):
+                break
         return trial, gain
+
+    def _is_last(self, gain: float) -> bool:
+        """A second step costs seconds, as does the exact solve where that is affordable."""
+        return self.plan.exact is not None or gain < GROWTH.far
 
     def gain_of_neighbours(self, trial: _Trial) -> float:
         return trial.gain_over(self._try(self.kept, trial.centres, 0)) if trial.centres else 1.0
@@ -134,7 +144,7 @@ class _Trials:
 
     def _try(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> _Trial:
         solver = _joined(kept, centres, n_neighbours)
-        errors = solver.errors(self.alphas, np.arange(len(self.alphas)))
+        errors = self.scoring(*solver.judged_residuals(self.alphas))
         return _Trial(centres, n_neighbours, solver, errors)
 
 
