@@ -14,6 +14,7 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.backends import nearby_loops
 from spectrate.backends.tiles import TILE, Table, tiled
 from spectrate.kernels.base import Kernel
+from spectrate.kernels.profiles import Term
 from spectrate.threads import threaded_map
 
 
@@ -77,6 +78,7 @@ class Index:
         self.table, self.dtype = _table(kernel, points), points.dtype
         n_columns = self.table.layout[0, 2]
         self.breadth = int(np.clip(BREADTH.tiles_per_column * n_columns, *BREADTH.tiles))
+        points = points[:, : sum(term.width for term in _terms(kernel))]  # A linear term is last.
         self.levels = [(tiled(points), len(points))]
         while len(points) > TILE:
             points = points[:: BREADTH.stride]
@@ -102,9 +104,12 @@ def rounded(points: Matrix, dtype: np.dtype) -> Matrix:
 
 
 def _table(kernel: Kernel, points: Matrix) -> Table:
-    terms = kernel.nearness
-    assert isinstance(terms, tuple)
-    return nearby_loops.remoteness_table(terms, points.dtype)
+    return nearby_loops.remoteness_table(_terms(kernel), points.dtype)
+
+
+def _terms(kernel: Kernel) -> tuple[Term, ...]:
+    assert isinstance(kernel.nearness, tuple)
+    return kernel.nearness
 
 
 def plain(points: Matrix) -> Matrix:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _REMEMBERED = 3  # Trials come back to the best size or α so far, and seldom to
 
 
 def bytes_for_row(width: int, n_targets: int, itemsize: int) -> int:
-    """A point is held twice, once in the index. Targets are held with their residuals."""
+    """A point is held twice, to be put in order and then in the index. Targets are held with their residuals."""
     return int(2.15 * itemsize * width) + 20 + 24 * n_targets
 
 
@@ -36,23 +36,13 @@ class Kept:
     @classmethod
     def of(cls, system: System, sample: Sample, rows: Rows, room: int, dtype: type) -> Self:
         """`sample` stands for `rows`, of which there is room for so many."""
-        room, kept = min(room, len(rows)), 0
-        X: Matrix = np.empty((room, sample.X.shape[1]), dtype)
-        Y, weights, held = np.empty((room, sample.Y.shape[1])), np.empty(room), np.empty(room, bool)
-        thin = partial(_thinned, room / len(rows), dtype, _lone_keys(sample))
-        for whole in rows.mapped(thin).read():
-            block = whole[: room - kept]
-            part, kept = slice(kept, kept + len(block)), kept + len(block)
-            X[part], Y[part], weights[part], held[part] = (
-                block.X,
-                block.Y,
-                block.weights,
-                block.held,
-            )
-        runs = [np.flatnonzero(marks) for marks in (~held[:kept], held[:kept])]
-        order = np.concatenate([arrange(system.kernel, X, run) for run in runs])
-        arranged, judged = Sample(X, Y, weights)[order], sample[sample.is_held]
-        return cls(system, arranged, len(runs[0]), judged, len(rows))
+        X, Y, weights, is_held = _read(sample, rows, min(room, len(rows)), dtype)
+        order = np.concatenate(
+            [arrange(system.kernel, X, np.flatnonzero(run)) for run in (~is_held, is_held)]
+        )
+        X = X[order]  # By itself, so that only one array is ever there twice.
+        arranged, n_seen = Sample(X, Y[order], weights[order]), int(np.sum(~is_held))
+        return cls(system, arranged, n_seen, sample[sample.is_held], len(rows))
 
     def judging(self, most_rows: int) -> Self:
         """The same rows, with only so many of the held ones to be predicted."""
@@ -80,6 +70,19 @@ class Kept:
     def _seen(self) -> Neighbourhoods:
         seen = self.rows[: self.n_seen]
         return Neighbourhoods(self.system.kernel, seen.X, seen.weights)
+
+
+def _read(sample: Sample, rows: Rows, room: int, dtype: type) -> list[Any]:
+    """The points, targets, weights and marks of about `room` random rows, and no more."""
+    X: Matrix = np.empty((room, sample.X.shape[1]), dtype)
+    Y = np.empty((room, sample.Y.shape[1]))
+    arrays, kept = (X, Y, np.empty(room), np.empty(room, bool)), 0
+    for whole in rows.mapped(partial(_thinned, room / len(rows), dtype, _lone_keys(sample))).read():
+        block = whole[: room - kept]
+        for array, part in zip(arrays, (block.X, block.Y, block.weights, block.held), strict=True):
+            array[kept : kept + len(block)] = part
+        kept += len(block)
+    return [array[:kept] for array in arrays]
 
 
 def _thinned(share: float, dtype: type, lone_keys: Indices, block: Sample) -> Sample:
