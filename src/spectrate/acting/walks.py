@@ -106,6 +106,10 @@ def steps_along(model: Model, walks: Walks, rows: Matrix, backend: Backend) -> M
         for chosen, dtype in (is_single, np.float32), (~is_single & ~is_far, np.float64):
             if chosen.any():
                 steps[chosen] += replace(part, rows=part.rows[chosen]).radial_steps(dtype)
+    for effects in model.value_effects:
+        changes = effects(rows)[:, None] - effects(walks.background)[walks.starts]
+        turns = np.argmax(walks.orders == walks.columns[effects.column], axis=1)
+        steps[:, np.arange(len(walks)), :, turns, 0] += changes.T[..., None] * [1, -1]
     steps[is_far] = steps_by_prediction(model, walks, rows[is_far], backend)
     return steps
 

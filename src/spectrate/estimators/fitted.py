@@ -167,7 +167,7 @@ def _unchecked(model: Model, block: Matrix, backend: Backend) -> Matrix:
     assert model.posterior is not None
     assert model.amplitudes is not None
     points, weights = model.kernel.embed(block), model.posterior.weights
-    scores, variances = model.moments(points, backend)
+    scores, variances = model.moments(block, points, backend)
     means = model.response(scores)
     # A working weight is a row's own times the curvature, which is also the slope of its mean.
     slopes, typical = model.loss.curvature(means), np.median(weights)

@@ -20,12 +20,12 @@ def model_without_codes(settings: Settings, inputs: Inputs, backend: Backend) ->
     """The model of the other rows, with the coded ones among its wild rows."""
     codes = target_codes(settings, inputs.sample)
     training = train(settings, without_codes(inputs, codes), backend)
-    model, kernel = training.model, training.system.kernel
+    model = training.model
     if not any(codes):
         return model
     coded = inputs.sample[np.flatnonzero(_are_coded(codes, inputs.sample).any(axis=1))]
     assert coded.origins is not None
-    expected = model.response(model.expansion(kernel, kernel.embed(coded.X), backend))
+    expected = training.expected(coded.X)
     cells = np.arange(len(coded)), _are_coded(codes, coded).argmax(axis=1)
     pairs = zip(coded.Y[cells].tolist(), expected[cells].tolist(), strict=True)
     wild = zip(

@@ -15,11 +15,13 @@ from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
 from spectrate.fitting.validation import honest_residuals, validation_of
+from spectrate.fitting.value_effects import value_effects
 from spectrate.learning.comparison import Conditions
 from spectrate.losses import SQUARED
 from spectrate.model.fitted_kernel import FittedKernel
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model, Validation
+from spectrate.model.values import ValueEffects
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
@@ -43,6 +45,12 @@ class Training:
     left_out: LeftOut | None
     honest: LeftOut | None
     timeless: Validation | None = None
+
+    def expected(self, X: Matrix) -> Matrix:
+        """The targets of other rows of this table, which a precomputed kernel knows by place."""
+        system, model = self.system, self.model
+        scores = model.expansion(system.kernel, system.kernel.embed(X), system.backend)
+        return model.response(scores + model.offsets(X))
 
 
 def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
@@ -68,6 +76,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     rows = inputs.rows and inputs.rows.mapped(to_points)
     solving = Solving(settings, system, points, rows, learned.best if learned else None, rng)
     solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
+    effects, solved = _with_value_effects(solved, solving, replace(sample, Y=points.Y))
 
     honest, validation = solved.left_out, None
     if settings.validates and honest is not None and solved.effective_dimension is not None:
@@ -99,6 +108,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         np.abs(solved.solution.misfits) / max(problem.n_rows - int(settings.fit_intercept), 1),
         Ranges.of(sample.X, inputs.encoding) if kernel.has_features else None,
         loss_name=solved.loss.name,
+        value_effects=effects,
     )
     points = replace(points, Y=sample.Y, origins=sample.origins)
     return Training(model, system, points, solved.left_out, honest)
@@ -122,6 +132,19 @@ def _solve(solving: Solving, problem: Problem) -> Solved:
         return UnderLoss(settings.target_loss, solving, problem, seed).run()
     validating = replace(solving, settings=replace(settings, validate=True))
     return ByClass(validating, replace(problem, tuning=True), seed).run()
+
+
+def _with_value_effects(
+    solved: Solved, solving: Solving, encoded: Sample
+) -> tuple[tuple[ValueEffects, ...], Solved]:
+    """They are a term of a learned kernel alone. A stated one is all that the user wants."""
+    smooth, left_out, settings = solved.solution.on_centres, solved.left_out, solving.settings
+    is_free = settings.kernel is None and solving.learned and encoded.Y.shape[1] == 1
+    if not is_free or smooth is None or left_out is None:
+        return (), solved
+    scores = solving.system.values(smooth, solving.sample.X, np.arange(len(encoded)))
+    effects, left_out = value_effects(solved.loss, encoded, scores[:, 0], left_out)
+    return effects, replace(solved, left_out=left_out)
 
 
 def _problem(settings: Settings, inputs: Inputs, memory: int) -> Problem:

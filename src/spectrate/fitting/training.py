@@ -132,10 +132,8 @@ def _forward(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Mode
     settings = replace(settings, validate=False, drop_wild_rows=False)
     first = train(settings, replace(inputs, sample=past, rows=None), backend)
     future = merge_copies(future.at_most(SHARES.most_held, rng), inputs.matrix)
-    points = first.system.kernel.embed(future.X)
-    model = first.model
-    residuals = future.Y - model.response(model.expansion(first.system.kernel, points, backend))
-    return model, LeftOut(future, residuals, model.variances(points, backend))
+    variances = first.model.variances(first.system.kernel.embed(future.X), backend)
+    return first.model, LeftOut(future, future.Y - first.expected(future.X), variances)
 
 
 def _timeless(is_panel: bool, rows: Sample) -> Sample:

@@ -65,11 +65,10 @@ def _confirmed(
 
     With each comes its wild target, and what was expected in its place.
     """
-    kernel, others = without.system.kernel, without.honest
+    others = without.honest
     assert others is not None
     assert suspects.origins is not None
-    scores = without.model.expansion(kernel, kernel.embed(suspects.X), without.system.backend)
-    expected, are_logs = without.model.response(scores), settings.log_target
+    expected, are_logs = without.expected(suspects.X), settings.log_target
     Y = np.vstack([suspects.Y, others.judged.Y])
     # A row of little weight is expected to be far out.
     trust = np.sqrt(np.minimum(suspects.weights / np.median(sample.weights), 1))[:, None]

@@ -80,8 +80,7 @@ class AmountIntervals:
 
     def _moments(self, model: Model, block: Matrix, backend: Backend) -> Matrix:
         """The score, the deviation that validation supports, and the score's deviation beyond."""
-        points = model.kernel.embed(block)
-        scores, variances = model.mean(points, backend), model.variances(points, backend)
+        scores, variances = model.moments(block, model.kernel.embed(block), backend)
         assert model.amplitudes is not None
         doubts = model.amplitudes * np.maximum(variances - self.ceiling, 0)
         doubts += input_doubt(model, self.effects, block, model.amplitudes * variances)

@@ -118,7 +118,7 @@ class Intervals:
         Left-out errors show how the first part is distributed. The second is taken as normal.
         """
         scale, points = self.scale, model.kernel.embed(block)
-        means, variances = model.moments(points, backend)
+        means, variances = model.moments(block, points, backend)
         rows = _Predicted(model.kernel.filled(block), points, means, variances)
         factors = np.ones_like(means)
         batches = scale.batches(len(scale.noise_models) or 1)

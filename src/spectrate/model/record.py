@@ -15,6 +15,7 @@ from spectrate.model.local import LocalFit
 from spectrate.model.posterior import Posterior
 from spectrate.model.predictor import Expansion
 from spectrate.model.ranges import Ranges
+from spectrate.model.values import ValueEffects
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Model:
     wild_values: tuple[tuple[float, float], ...] = ()  # Each one's target, and what was expected.
     loss_name: str = "squared"
     limits: Matrix | None = None  # The least and the greatest prediction of each target.
+    value_effects: tuple[ValueEffects, ...] = ()  # They add to the mean of a single target.
 
     def __post_init__(self) -> None:
         kernel, centres = self.kernel.kernel, self.expansion.centres
@@ -75,6 +77,8 @@ class Model:
             raise ValueError("the centres do not fit the kernel")
         if self.posterior and self.posterior.points.shape[1:] != centres.shape[1:]:
             raise ValueError("the posterior's rows do not fit the kernel")
+        if any(not 0 <= each.column < self.probe.shape[1] for each in self.value_effects):
+            raise ValueError("an effect is of no column")
 
     @property
     def loss(self) -> Loss:
@@ -100,19 +104,29 @@ class Model:
         """Scores, with a column for each target, from encoded rows."""
         predictions = np.empty((X.shape[0], len(self.alphas)))
         for rows, block in self.kernel.blocks(X, memory):
-            predictions[rows] = self.mean(self.kernel.embed(block), backend)
+            predictions[rows] = self.mean(block, self.kernel.embed(block), backend)
         return predictions
 
-    def mean(self, points: Matrix, backend: Backend) -> Matrix:
-        return self.expansion(self.kernel.kernel, points, backend)
+    def mean(self, block: Matrix, points: Matrix, backend: Backend) -> Matrix:
+        """The scores of dense encoded rows, given their points too."""
+        return self.expansion(self.kernel.kernel, points, backend) + self.offsets(block)
 
-    def moments(self, points: Matrix, backend: Backend) -> tuple[Matrix, Matrix]:
+    def offsets(self, block: Matrix) -> Matrix | float:
+        """What the exact values in dense encoded rows add to their scores."""
+        if not self.value_effects:
+            return 0.0
+        filled = self.kernel.filled(block)
+        return np.asarray(sum(each(filled) for each in self.value_effects))[:, None]
+
+    def moments(self, block: Matrix, points: Matrix, backend: Backend) -> tuple[Matrix, Matrix]:
         """`mean` and `variances`, from one search for neighbours if both need one."""
         kernel, local = self.kernel.kernel, self.expansion.correction
         if not isinstance(local, LocalFit):
-            return self.mean(points, backend), self.variances(points, backend)
+            return self.mean(block, points, backend), self.variances(points, backend)
         means, variances = local.posterior.moments(kernel, points, local.residuals, backend)
-        return self.expansion.smooth(kernel, points, backend) + means, variances
+        return self.expansion.smooth(kernel, points, backend) + means + self.offsets(
+            block
+        ), variances
 
     def variances(self, points: Matrix, backend: Backend) -> Matrix:
         """In the kernel's units, without the noise. Zero if there is no posterior to ask."""

@@ -27,13 +27,15 @@ class Solution:
     """A fitted function, whether the solver reached it, and what it added to the diagonal.
 
     `misfits` is yᵀA⁻¹y for each target. Over the number of rows, that is the likeliest factor
-    between the kernel's variances and the target's.
+    between the kernel's variances and the target's. `on_centres` is the fit of a few centres
+    alone, if there is one: it is cheap to evaluate, and has memorised no row.
     """
 
     expansion: Expansion
     misfits: Vector
     converged: bool = True
     jitter: float = 0.0
+    on_centres: Expansion | None = None
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,10 @@ from spectrate.arrays import TINY, Indices, Matrix, Vector
 from spectrate.model.local import Kriging, LocalFit, LocalPosterior
 from spectrate.model.posterior import shared_alphas
 from spectrate.model.predictor import Expansion
-from spectrate.rows.blocks import BLOCK_ROWS
 from spectrate.solvers.base import HeldOutSolver, LeftOut, Solution
 from spectrate.solvers.kept import Kept
 from spectrate.solvers.nystrom import Nystrom
 from spectrate.solvers.search import Patience
-from spectrate.threads import spans
 
 _SHARED_RANGE = 3.0  # In logarithms. θ makes up for so small an error in α.
 _MOST_SHARE = 1.5  # Above 1, a share makes up for too large an α.
@@ -75,7 +73,7 @@ class Local(HeldOutSolver):
             return Solution(Expansion(*nothing, LocalFit(self.posterior(alphas), rows.Y)), misfits)
         solution = self.centres.solve(alphas)
         smooth = solution.expansion
-        residuals = self._values(smooth, np.arange(len(rows)))
+        residuals = self._values(solution, np.arange(len(rows)))
         residuals *= trial.eta - trial.theta
         residuals += trial.theta * rows.Y
         expansion = Expansion(
@@ -124,17 +122,17 @@ class Local(HeldOutSolver):
             alone = np.column_stack([kriging.of(self.kept.rows.Y[:, t]) for t in targets[own]])
             residuals[:, own] = self.sample.Y[:, targets[own]] - alone
             if self.centres is not None:
-                smooth = self.centres.solve(alphas[own], targets[own], with_held=False).expansion
+                smooth = self.centres.solve(alphas[own], targets[own], with_held=False)
                 residuals[:, own], theta[own], eta[own] = self._blended(
                     smooth, kriging, alone, self.sample.Y[:, targets[own]]
                 )
         return _Trial(residuals, variances, theta, eta)
 
     def _blended(
-        self, smooth: Expansion, kriging: Kriging, alone: Matrix, Y: Matrix
+        self, smooth: Solution, kriging: Kriging, alone: Matrix, Y: Matrix
     ) -> tuple[Matrix, Vector, Vector]:
         """The held rows' residuals, θ and η, given what their neighbours `alone` predict."""
-        g = smooth(self.system.kernel, self.sample.X, self.system.backend)
+        g = smooth.expansion(self.system.kernel, self.sample.X, self.system.backend)
         needed, places = np.unique_inverse(kriging.rows)
         among = kriging._replace(rows=places.reshape(kriging.rows.shape))
         carried = np.column_stack([among.of(column) for column in self._values(smooth, needed).T])
@@ -144,18 +142,10 @@ class Local(HeldOutSolver):
         ).T
         return Y - g - np.sum(steps * blends[:, None], axis=0), blends[0], blends[1]
 
-    def _values(self, smooth: Expansion, rows: Indices) -> Matrix:
-        """g at some of the kept rows, in the precision that it was fitted in."""
-        assert self.centres is not None
-        centres, system = self.centres.basis.centres, self.system
-        values, smooth = (
-            np.empty((len(rows), len(smooth.intercepts))),
-            replace(smooth, centres=centres),
-        )
-        for part in spans(len(rows), BLOCK_ROWS // 8):
-            points = self.kept.rows.X[rows[part]].astype(centres.dtype)
-            values[part] = smooth(system.kernel, points, system.backend)
-        return values
+    def _values(self, smooth: Solution, rows: Indices) -> Matrix:
+        """g at some of the kept rows."""
+        assert smooth.on_centres is not None
+        return self.system.values(smooth.on_centres, self.kept.rows.X, rows)
 
 
 def _shares(steps: Matrix, wanted: Vector) -> Vector:

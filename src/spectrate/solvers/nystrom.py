@@ -5,7 +5,7 @@ With K(centres, centres) = TTᵀ and the features φ(x) = (T⁻¹k(centres, x), 
 a sample of the rows is the preconditioner.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -137,7 +137,9 @@ class Nystrom(HeldOutSolver):
             self._extend(targets[active], directions[:, active])
         coefficients = self._unwhiten(solution)
         expansion = Expansion(self.centres, coefficients[:-1], coefficients[-1])
-        return Solution(expansion, np.maximum(objective, 0) / alphas, not unfinished.any(), jitter)
+        misfits = np.maximum(objective, 0) / alphas
+        on_centres = replace(expansion, centres=self.basis.centres)
+        return Solution(expansion, misfits, not unfinished.any(), jitter, on_centres)
 
     def posterior(self, alphas: Vector, with_held: bool = True) -> NearbyPosterior:
         rows = self.sample.at_most(SKETCH.rows_without_neighbours, np.random.default_rng(0))

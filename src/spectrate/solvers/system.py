@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector, spread
+from spectrate.arrays import Indices, Matrix, Vector, spread
 from spectrate.backends import Backend
 from spectrate.backends.jitter import NOT_POSITIVE, factorise
 from spectrate.errors import InputError
 from spectrate.kernels.base import Kernel
 from spectrate.kernels.profiles import Form
 from spectrate.model.posterior import NearbyPosterior, shared_alphas
+from spectrate.model.predictor import Expansion
+from spectrate.rows.blocks import BLOCK_ROWS
 from spectrate.rows.sample import Sample
 from spectrate.threads import spans
 
@@ -80,6 +82,14 @@ class System:
         for rows in spans(len(points), 8192):
             features[rows] = self.backend.solve_triangular(factor, features[rows].T).T
         return features
+
+    def values(self, fit: Expansion, points: Matrix, rows: Indices) -> Matrix:
+        """`fit` at some rows of `points`, in its centres' precision, and without a copy of them."""
+        values = np.empty((len(rows), len(fit.intercepts)))
+        for part in spans(len(rows), BLOCK_ROWS // 8):
+            block = points[rows[part]].astype(fit.centres.dtype)
+            values[part] = fit(self.kernel, block, self.backend)
+        return values
 
     def nearby_posterior(
         self, rows: Sample, alphas: Vector, with_held: bool, total_weight: float, local: bool = True

@@ -128,6 +128,7 @@ class Field:
     kind: Kind
     attribute: str | None = None  # Its name in the code, if that is not its key in the file.
     format_1: Any = _REQUIRED  # The attribute's value after loading a file from before this field.
+    is_optional: bool = False  # Whether files of a later format may lack it too.
 
 
 class Record(Kind):
@@ -160,7 +161,7 @@ class Record(Kind):
         for key, field in self.fields.items():
             if key in node:
                 values[self.attributes[key]] = field.kind.load(node[key], f"{where}.{key}", version)
-            elif version == 1 and field.format_1 is not _REQUIRED:
+            elif (version == 1 or field.is_optional) and field.format_1 is not _REQUIRED:
                 values[self.attributes[key]] = field.format_1
             else:
                 raise ValueError(f"{where} lacks {key!r}")

@@ -14,6 +14,7 @@ from spectrate.model.posterior import ExactPosterior, NearbyPosterior
 from spectrate.model.predictor import Correction, Expansion
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model, Validation
+from spectrate.model.values import ValueEffects
 from spectrate.storage.kinds import (
     BOOLEAN,
     FLOATS,
@@ -91,6 +92,7 @@ RANGES = Record(
     empty_shares=FLOATS,
     rare_levels=FLOATS,
 )
+VALUE_EFFECTS = Record("value_effects", ValueEffects, column=INTEGER, values=FLOATS, effects=FLOATS)
 MODEL = Record(
     "model",
     Model,
@@ -110,6 +112,7 @@ MODEL = Record(
     wild_values=Field(Tuple(Tuple(NUMBER, NUMBER), ...), format_1=()),
     loss=Field(choice(*LOSSES), attribute="loss_name", format_1="squared"),
     limits=Field(FLOATS | None, format_1=None),
+    value_effects=Field(Tuple(VALUE_EFFECTS, ...), format_1=(), is_optional=True),
 )
 
 NOISE_MODEL = Record(

@@ -1,0 +1,80 @@
+"""Effects of single values, which large fits on centres add to the learned kernel."""
+
+import numpy as np
+import plain
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import spectrate as sr
+from spectrate.fitting.value_effects import value_effects
+from spectrate.losses import LOGISTIC, POISSON, SQUARED
+from spectrate.rows.sample import Sample
+from spectrate.solvers.base import LeftOut
+
+BY_PRICE = np.random.default_rng(0).standard_normal(300)
+
+
+def priced(n_rows, seed=1):
+    """Each of 300 prices has an effect of its own, beside a trend in another column."""
+    rng = np.random.default_rng(seed)
+    prices, other = rng.integers(300, size=n_rows), rng.uniform(-1, 1, n_rows)
+    return np.column_stack([other, prices / 10]), other + BY_PRICE[prices]
+
+
+def search(loss, X, y, scores):
+    rows = Sample(X, 1.0 * y[:, None], np.ones(len(y)), origins=np.arange(len(y)))
+    held = rows[::4]
+    left_out = LeftOut(held, held.Y - loss.mean(scores[::4, None]), 0 * held.Y)
+    return *value_effects(loss, rows, scores, left_out), left_out
+
+
+def test_effects_are_the_mean_of_a_dense_process_at_the_likeliest_variance():
+    X, signal = priced(1500)
+    y = signal + np.random.default_rng(2).standard_normal(1500)
+    (found,), _, _ = search(SQUARED, X, y, X[:, 0])
+    K = 1.0 * (X[:, 1, None] == X[:, 1])
+    dense = K @ np.linalg.solve(K + np.eye(1500), y - X[:, 0])
+    is_repeated = K.sum(axis=0) > 1
+    assert found.column == 1
+    assert plain.rms((found(X) - dense)[is_repeated]) < 0.15 * plain.rms(dense)
+
+
+@pytest.mark.parametrize("loss", [SQUARED, LOGISTIC, POISSON], ids=lambda loss: loss.name)
+def test_left_out_rows_gain_what_new_rows_do(loss):
+    rng = np.random.default_rng(3)
+    draw = {
+        "squared": rng.normal,
+        "logistic": lambda scores: rng.binomial(1, expit(scores)),
+        "poisson": lambda scores: rng.poisson(np.exp(scores)),
+    }[loss.name]
+    (X, signal), (new, new_signal) = priced(12_000), priced(12_000, seed=4)
+    (found,), after, before = search(loss, X, draw(signal), X[:, 0])
+    held, y = after.judged.Y, draw(new_signal)
+    told, plainly = (
+        loss.deviance(held, loss.link(held - r.residuals)).mean() for r in (after, before)
+    )
+    assert told < 0.95 * plainly
+    assert told == pytest.approx(loss.deviance(y, new[:, 0] + found(new)).mean(), rel=0.08)
+
+
+def test_noise_with_long_tails_has_no_effects():
+    X = np.random.default_rng(5).integers(500, size=(6000, 30)) * 1.0
+    y = np.random.default_rng(6).standard_t(3, 6000)
+    found, after, before = search(SQUARED, X, y, np.zeros(6000))
+    assert (found, after) == ((), before)
+
+
+def test_every_answer_of_a_model_has_the_effects(tmp_path):
+    (X, signal), (new, truth) = priced(6000), priced(300, seed=4)
+    y = signal + np.random.default_rng(2).normal(0, 0.3, 6000)
+    model = sr.AutoKernelRidge(n_centers=30).fit(X, y)
+    predicted = model.predict(new)
+    assert plain.rms(predicted - truth) < 0.15
+    assert model.validation_mse_ == pytest.approx(0.3**2, rel=0.25)
+    assert_allclose(model.predict(new.astype(np.float32)), predicted, atol=1e-4)
+    assert_allclose(model.predict(new, return_std=True)[0], predicted)
+    model.save(tmp_path / "model")
+    assert_allclose(sr.load(tmp_path / "model").predict(new), predicted)
+    assert plain.rms(model.explain(new).values[:, 0] - new[:, 0]) < 0.15
+    assert not sr.AutoKernelRidge("rbf", n_centers=30).fit(X, y)._fitted.models[0].value_effects
