@@ -18,7 +18,7 @@ _REMEMBERED = 3  # Trials come back to the best size or α so far, and seldom to
 
 
 def bytes_for_row(width: int, n_targets: int, itemsize: int) -> int:
-    """A point is held twice, to be put in order and then in the index. Targets are held with their residuals."""
+    """A point is held twice, to be sorted and then in the index. A target has its residual."""
     return int(2.15 * itemsize * width) + 20 + 24 * n_targets
 
 
