@@ -29,9 +29,6 @@ class Growth:
     worth_a_step: float = 0.025  # A larger part also slows every prediction.
     far: float = 0.05  # A part that still gains this is far from the exact solution.
     widening_rows: int = 1000  # More neighbours are dear, and so many rows show such gains.
-    # Neighbours that gain this little see an effect that is faint beside the noise. Only a solve
-    # on all rows pools enough of them, and it gains about half as much again.
-    faint: tuple[float, float] = (0.04, 0.1)
     mostly: float = 0.5  # No other loss on centres alone would make up for such a gain.
 
 
@@ -63,10 +60,9 @@ def sized(
     if plan.exact and by_neighbours > GROWTH.far:
         return None
     best, by_centres = trials.grown(best, by_centres)
-    over_centres = trials.gain_of_neighbours(best)
-    is_faint = GROWTH.faint[0] < over_centres < GROWTH.faint[1]
-    if plan.exact and (by_centres > GROWTH.far or is_faint):
+    if plan.exact and by_centres > GROWTH.far:
         return None
+    over_centres = trials.gain_of_neighbours(best)
     sizes = best.n_centres, n_neighbours if over_centres > GROWTH.worth_a_part else 0
     reason = _reason(parts, plan.dimension, *sizes)
     chosen = SizedPlan(reason, *sizes, over_centres > GROWTH.mostly, plan.exact)
