@@ -68,8 +68,9 @@ class Task:
             return mean_squared_error(trial.y_test, predicted)
         if self.kind == "count":
             return mean_poisson_deviance(trial.y_test, predicted)
-        known = np.isin(trial.y_test, trial.y)
-        return log_loss(trial.y_test[known], predicted[known], labels=np.unique(trial.y))
+        labels = np.unique(trial.y)
+        known = np.isin(trial.y_test, labels)
+        return log_loss(trial.y_test[known], predicted[known], labels=labels)
 
 
 def read_tasks(

@@ -34,7 +34,7 @@ def unexplained(X, centres):
 def test_chosen_centres_reach_the_rare_kinds_of_row_that_random_ones_miss():
     rng = np.random.default_rng(0)
     X = np.vstack([rng.normal(0, 0.02, (1800, 3)), rng.normal(0, 1, (200, 3))])
-    chosen = least_redundant(SYSTEM, sample_of(X), 60, rng)
+    chosen = least_redundant(SYSTEM, sample_of(X), rng.permutation(2000), 60, rng)
     assert len(set(row_keys(chosen))) == 60
     assert unexplained(X, chosen) < 0.7 * unexplained(
         X, first_distinct(X, rng.permutation(2000), 60)
@@ -44,7 +44,10 @@ def test_chosen_centres_reach_the_rare_kinds_of_row_that_random_ones_miss():
 def test_centres_are_distinct_to_the_last_digit_and_no_more_than_the_distinct_rows():
     X = np.tile(1 + 1e-12 * np.arange(7)[:, None], (50, 3))
     assert len(first_distinct(X, np.arange(350), 20)) == 7
-    assert len(least_redundant(SYSTEM, sample_of(X), 20, np.random.default_rng(0))) == 7
+    assert (
+        len(least_redundant(SYSTEM, sample_of(X), np.arange(350), 20, np.random.default_rng(0)))
+        == 7
+    )
 
 
 @pytest.mark.parametrize(

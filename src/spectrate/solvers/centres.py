@@ -6,7 +6,7 @@ from spectrate.arrays import Indices, Matrix, row_keys
 from spectrate.rows.sample import Sample
 from spectrate.solvers.system import System
 
-_POOL = 6  # Rows for each centre. Their factor takes less memory than the solver's own matrices.
+POOL = 6  # Rows for each centre. Their factor takes less memory than the solver's own matrices.
 _ROUNDS = 5  # Rows that are drawn together may repeat each other, but cost less.
 _ROUNDING = 1e-5  # Of a row's variance: what is left of it below this is not to be trusted.
 
@@ -16,13 +16,15 @@ def first_distinct(points: Matrix, order: Indices, count: int) -> Matrix:
     return points[_distinct(points, order, count)]
 
 
-def least_redundant(system: System, sample: Sample, count: int, rng: np.random.Generator) -> Matrix:
+def least_redundant(
+    system: System, sample: Sample, order: Indices, count: int, rng: np.random.Generator
+) -> Matrix:
     """Each drawn in proportion to its weight and to the variance that earlier ones leave of it.
 
     They do as well as three times as many random rows, which mostly repeat the commonest kinds
     (Chen, Epperly, Tropp and Webber, Randomly pivoted Cholesky, 2022).
     """
-    pool = sample[_distinct(sample.X, rng.permutation(len(sample)), _POOL * count)]
+    pool = sample[_distinct(sample.X, order, POOL * count)]
     if len(pool) <= count:
         return pool.X
     priors = system.kernel.diagonal(pool.X)

@@ -18,7 +18,7 @@ from spectrate.progress import progress
 from spectrate.rows.blocks import Rows
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import HeldOutSolver, Solution
-from spectrate.solvers.centres import first_distinct, least_redundant
+from spectrate.solvers.centres import POOL, first_distinct, least_redundant
 from spectrate.solvers.plan import NystromPlan
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import SKETCH, System
@@ -81,10 +81,12 @@ class Nystrom(HeldOutSolver):
         order = rng.permutation(len(sample))
         self.system, self.rows, self.judged = system, rows, sample[sample.is_held]
         if plan.is_free:
-            self.centres = least_redundant(system, sample, plan.n_centres, rng)
+            self.centres = least_redundant(system, sample, order, plan.n_centres, rng)
         else:
             self.centres = first_distinct(sample.X, order, plan.n_centres)
-        self.plan, self.sample, self.sketched = plan, sample, order[: plan.n_sketched]
+        # A preconditioner that has not seen a centre's own row is far out for that centre.
+        n_sketched = max(plan.n_sketched, POOL * plan.n_centres if plan.is_free else 0)
+        self.plan, self.sample, self.sketched = plan, sample, order[:n_sketched]
         self.penalised = np.append(np.ones(len(self.centres)), 0)
         self.scale = float(system.diagonal(self.centres).max())
         self.least_alpha = _LEAST_LAM * (self.scale or 1) * rows.total_weight
@@ -104,9 +106,13 @@ class Nystrom(HeldOutSolver):
         self.subspace = Subspace(self.sample.Y.shape[1], self.basis.n_parts, len(self.penalised))
 
     def held_residuals(self, alphas: Vector, targets: Indices) -> Matrix:
+        return self.residuals(self.judged, alphas, targets)
+
+    def residuals(self, held: Sample, alphas: Vector, targets: Indices | None = None) -> Matrix:
+        """Of any of the held rows."""
         expansion = self.solve(alphas, targets, with_held=False).expansion
-        predictions = expansion(self.system.kernel, self.judged.X, self.system.backend)
-        return self.judged.Y[:, targets] - predictions
+        predictions = expansion(self.system.kernel, held.X, self.system.backend)
+        return np.asarray((held.Y if targets is None else held.Y[:, targets]) - predictions)
 
     def solve(
         self, alphas: Vector, targets: Indices | None = None, with_held: bool = True

@@ -5,7 +5,9 @@ step costs several times the last, so all the trials together cost little more t
 A step tends to gain as much as all later ones, so the last gain is about what an exact solve adds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -37,17 +39,37 @@ GROWTH = Growth()
 
 @dataclass(frozen=True)
 class _Trial:
+    """A pair of sizes, tried on the rows that `kept` judges when its errors are first wanted."""
+
+    kept: Kept
     centres: Nystrom | None
     n_neighbours: int
-    solver: HeldOutSolver
-    errors: Vector
+    alphas: Vector
+    scoring: Scoring
 
     @property
     def n_centres(self) -> int:
         return len(self.centres.centres) if self.centres else 0
 
-    def gain_over(self, other: "_Trial") -> float:
+    @cached_property
+    def solver(self) -> Local:
+        return Local(self.kept, self.centres, self.n_neighbours)
+
+    @cached_property
+    def errors(self) -> Vector:
+        if self.n_neighbours:
+            return self.scoring(*self.solver.judged_residuals(self.alphas))
+        assert self.centres is not None
+        return self.scoring(self.kept.judged, self.centres.residuals(self.kept.judged, self.alphas))
+
+    def gain_over(self, other: Self) -> float:
         return float(1 - np.mean((self.errors + TINY) / (other.errors + TINY)))
+
+    def gain_of_centres(self) -> float:
+        return self.gain_over(replace(self, centres=None)) if self.n_neighbours else 1.0
+
+    def gain_of_neighbours(self) -> float:
+        return self.gain_over(replace(self, n_neighbours=0)) if self.centres else 1.0
 
 
 def sized(
@@ -55,20 +77,23 @@ def sized(
 ) -> tuple[SizedPlan, HeldOutSolver] | None:
     """The solver, unless the exact one is affordable and may be clearly better."""
     trials = _Trials(parts.of_sample(), plan, alphas, scoring)
-    best, by_centres = trials.first()
-    n_neighbours, by_neighbours = trials.widened(best)
+    best, by_neighbours = trials.widened(trials.first())
     if plan.exact and by_neighbours > GROWTH.far:
         return None
-    best, by_centres = trials.grown(best, by_centres)
+    best, by_centres = trials.grown(best)
     if plan.exact and by_centres > GROWTH.far:
         return None
-    over_centres = trials.gain_of_neighbours(best)
-    sizes = best.n_centres, n_neighbours if over_centres > GROWTH.worth_a_part else 0
+    over_centres = best.gain_of_neighbours()
+    sizes = best.n_centres, best.n_neighbours if over_centres > GROWTH.worth_a_part else 0
     reason = _reason(parts, plan.dimension, *sizes)
     chosen = SizedPlan(reason, *sizes, over_centres > GROWTH.mostly, plan.exact)
+    if parts.rows is None and not sizes[1]:
+        assert best.centres is not None
+        return chosen, best.centres
     if parts.rows is None:
-        is_tried = sizes[1] == best.n_neighbours
-        return chosen, best.solver if is_tried else _joined(trials.kept, best.centres, sizes[1])
+        return chosen, (
+            best if best.kept is trials.kept else replace(best, kept=trials.kept)
+        ).solver
     del best, trials  # Or the sample's copies would be in memory beside the stream's.
     return chosen, parts.solver(*sizes)
 
@@ -86,38 +111,34 @@ class _Trials:
     def kept(self) -> Kept:
         return self.parts.kept
 
-    def first(self) -> tuple[_Trial, float]:
+    def first(self) -> _Trial:
         """The fewest neighbours, with the fewest centres if those help."""
-        count = min(GROWTH.first_centres, self.plan.most_centres)
+        centres = self.parts.centres(min(GROWTH.first_centres, self.plan.most_centres))
         n_neighbours = next(iter(self._neighbour_counts), 0)
-        both = self._try(self.kept, self.parts.centres(count), n_neighbours)
-        if not n_neighbours:
-            return both, 1.0
-        alone = self._try(self.kept, None, n_neighbours)
-        gain = both.gain_over(alone)
-        return both if gain > GROWTH.worth_a_part else alone, gain
+        both = _Trial(self.kept, centres, n_neighbours, self.alphas, self.scoring)
+        return both if both.gain_of_centres() > GROWTH.worth_a_part else replace(both, centres=None)
 
-    def widened(self, trial: _Trial) -> tuple[int, float]:
-        """The number of neighbours."""
-        if self.gain_of_neighbours(trial) < GROWTH.worth_a_step:
-            return trial.n_neighbours, 0.0
-        kept, gain = self.kept.judging(GROWTH.widening_rows), 1.0
-        best = self._try(kept, trial.centres, trial.n_neighbours)
+    def widened(self, trial: _Trial) -> tuple[_Trial, float]:
+        """With more neighbours. Such a trial is of only some of the held rows."""
+        if trial.gain_of_neighbours() < GROWTH.worth_a_step:
+            return trial, 0.0
+        narrower, gain = replace(trial, kept=self.kept.judging(GROWTH.widening_rows)), 1.0
         for count in self._neighbour_counts[1:]:
-            wider = self._try(kept, trial.centres, count)
-            gain = wider.gain_over(best)
-            best = wider if gain > GROWTH.worth_a_step else best
+            wider = replace(narrower, n_neighbours=count)
+            if (gain := wider.gain_over(narrower)) > GROWTH.worth_a_step:
+                trial = narrower = wider
             if self._is_last(gain):
                 break
-        return best.n_neighbours, gain
+        return trial, gain
 
-    def grown(self, trial: _Trial, gain: float) -> tuple[_Trial, float]:
-        """The centres, given what the last of them gained."""
+    def grown(self, trial: _Trial) -> tuple[_Trial, float]:
+        """With more centres."""
+        gain = trial.gain_of_centres()
         while gain > GROWTH.worth_a_step and self._has_room(trial):
             count = min(GROWTH.factor * trial.n_centres, self.plan.most_centres)
-            larger = self._try(self.kept, self.parts.centres(count), trial.n_neighbours)
-            gain = larger.gain_over(trial)
-            trial = larger if gain > 0 else trial
+            larger = replace(trial, centres=self.parts.centres(count))
+            if (gain := larger.gain_over(trial)) > 0:
+                trial = larger
             if self._is_last(gain):
                 break
         return trial, gain
@@ -125,9 +146,6 @@ class _Trials:
     def _is_last(self, gain: float) -> bool:
         """A second step costs seconds, as does the exact solve where that is affordable."""
         return self.plan.exact is not None or gain < GROWTH.far
-
-    def gain_of_neighbours(self, trial: _Trial) -> float:
-        return trial.gain_over(self._try(self.kept, trial.centres, 0)) if trial.centres else 1.0
 
     @property
     def _neighbour_counts(self) -> list[int]:
@@ -137,17 +155,6 @@ class _Trials:
         """For half as many centres again, and distinct rows to draw them from."""
         assert trial.centres is not None
         return trial.centres.plan.n_centres == trial.n_centres <= self.plan.most_centres / 1.5
-
-    def _try(self, kept: Kept, centres: Nystrom | None, n_neighbours: int) -> _Trial:
-        solver = _joined(kept, centres, n_neighbours)
-        errors = self.scoring(*solver.judged_residuals(self.alphas))
-        return _Trial(centres, n_neighbours, solver, errors)
-
-
-def _joined(kept: Kept, centres: Nystrom | None, n_neighbours: int) -> HeldOutSolver:
-    solver = Local(kept, centres, n_neighbours) if n_neighbours else centres
-    assert solver is not None
-    return solver
 
 
 def _reason(parts: Parts, dimension: float, n_centres: int, n_neighbours: int) -> str:
