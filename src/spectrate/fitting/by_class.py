@@ -46,7 +46,7 @@ class ByClass:
     seed: int
 
     def run(self) -> Solved:
-        plain, stated = self._least_squares(), self.solving.settings.loss
+        plain, stated = self._least_squares(self.solving.like), self.solving.settings.loss
         is_direct = isinstance(plain.plan, DirectPlan)
         is_dear = self.problem.n_targets > (BUDGET.most_direct if is_direct else BUDGET.most_large)
         # The classes' own fits would have centres alone.
@@ -68,15 +68,15 @@ class ByClass:
             return plain
         return logistic
 
-    def _least_squares(self, like: Plan | None = None) -> Solved:
+    def _least_squares(self, like: Plan | None) -> Solved:
         """With one α, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
         problem = at_one_alpha(self.problem)
         # The α that came with the kernel is for least squares only where the classes are many.
         guide = replace(solving, learned=None) if are_few_classes(sample) else solving
         alphas = np.full(sample.Y.shape[1], guide.common_alpha(problem))
-        solving = replace(solving, rng=np.random.default_rng(self.seed))
-        plan, solver = solving.solver_for(problem, alphas, like)
+        solving = replace(solving, rng=np.random.default_rng(self.seed), like=like)
+        plan, solver = solving.solver_for(problem, alphas)
         return solving.answers(plan, solver, alphas)
 
     def _alphas(self, like: Plan) -> Vector:
@@ -90,8 +90,8 @@ class ByClass:
     def _one(self, like: Plan, column: int) -> UnderLoss:
         solving, only = self.solving, partial(Sample.with_targets, targets=np.array([column]))
         rows = solving.rows and solving.rows.mapped(only)
-        solving = replace(solving, sample=only(solving.sample), rows=rows)
-        return UnderLoss(LOGISTIC, solving, self.problem, self.seed, like)
+        solving = replace(solving, sample=only(solving.sample), rows=rows, like=like)
+        return UnderLoss(LOGISTIC, solving, self.problem, self.seed)
 
 
 def _on_hard_rows(one: UnderLoss, guesses: Matrix, column: int, alpha: float) -> Solved:

@@ -14,7 +14,7 @@ from spectrate.fitting.kernel_choice import choose_kernel, stand_in
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
-from spectrate.fitting.validation import honest_residuals, validation_of
+from spectrate.fitting.validation import unseen_residuals, validation_of
 from spectrate.fitting.value_effects import value_effects
 from spectrate.learning.comparison import Conditions
 from spectrate.losses import SQUARED
@@ -24,7 +24,7 @@ from spectrate.model.record import Model, Validation
 from spectrate.model.values import ValueEffects
 from spectrate.rows.sample import Sample
 from spectrate.solvers.base import LeftOut
-from spectrate.solvers.plan import DirectPlan, Problem, direct_plan
+from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
 from spectrate.solvers.system import System
 
 _PROBE_ROWS, _PROBE_ENTRIES = 4096, 2**17
@@ -35,15 +35,16 @@ class Training:
     """A model, and what it was fitted to: distinct rows, as the points of `system.kernel`.
 
     If it was validated, `left_out` is the solver's own, under a kernel that may have learned from
-    those rows. `honest` has them as encoded features, with the residuals that new rows would have.
+    those rows. `unseen` has them as encoded features, with the residuals that new rows would have.
     Where the model's validation is of later rows, `timeless` is the one that it would have had.
     """
 
     model: Model
     system: System
+    plan: Plan
     sample: Sample
     left_out: LeftOut | None
-    honest: LeftOut | None
+    unseen: LeftOut | None
     timeless: Validation | None = None
 
     def expected(self, X: Matrix) -> Matrix:
@@ -53,7 +54,9 @@ class Training:
         return model.response(scores + model.offsets(X))
 
 
-def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
+def fit_once(
+    settings: Settings, inputs: Inputs, backend: Backend, like: Plan | None = None
+) -> Training:
     rng, memory = np.random.default_rng(settings.random_state), settings.memory
     problem = _problem(settings, inputs, memory)
     direct_plan(problem, settings.solver)  # Refuses before any work is done.
@@ -74,24 +77,25 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
     if not kernel.is_trusted:
         system.require_positive_semidefinite(points.X)
     rows = inputs.rows and inputs.rows.mapped(to_points)
-    solving = Solving(settings, system, points, rows, learned.best if learned else None, rng)
+    best = learned.best if learned else None
+    solving = Solving(settings, system, points, rows, best, rng, like=like)
     solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
     effects, solved = _with_value_effects(solved, solving, replace(sample, Y=points.Y))
 
-    honest, validation = solved.left_out, None
-    if settings.validates and honest is not None and solved.effective_dimension is not None:
-        judged, residuals = honest.judged, honest.residuals
+    unseen, validation = solved.left_out, None
+    if settings.validates and unseen is not None and solved.effective_dimension is not None:
+        judged, residuals = unseen.judged, unseen.residuals
         if learned is not None and loss is SQUARED:
-            residuals = learned.honest(judged, residuals, isinstance(solved.plan, DirectPlan))
+            residuals = learned.as_if_unseen(judged, residuals, isinstance(solved.plan, DirectPlan))
         elif learned is not None:
             taught = stand_in(settings, sample)
-            residuals = honest_residuals(solved.loss, honest, learned, conditions, taught)
+            residuals = unseen_residuals(solved.loss, unseen, learned, conditions, taught)
         assert judged.origins is not None
         as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
         if settings.target_loss.is_for_classes:  # Calibration needs every class in its true share.
             as_given = replace(as_given, reported=None)
-        honest = LeftOut(as_given, residuals, honest.variances)
-        validation = validation_of(honest, solved.effective_dimension, kernel, solved.loss, rng)
+        unseen = LeftOut(as_given, residuals, unseen.variances)
+        validation = validation_of(unseen, solved.effective_dimension, kernel, solved.loss, rng)
     expansion = solved.solution.expansion
     model = Model(
         FittedKernel(
@@ -111,7 +115,7 @@ def fit_once(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
         value_effects=effects,
     )
     points = replace(points, Y=sample.Y, origins=sample.origins)
-    return Training(model, system, points, solved.left_out, honest)
+    return Training(model, system, solved.plan, points, solved.left_out, unseen)
 
 
 def _probe(sample: Sample, rng: np.random.Generator) -> Matrix:

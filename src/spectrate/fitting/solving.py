@@ -67,6 +67,7 @@ class Solving:
     learned: Candidate | None  # Learning a kernel also suggests an α.
     rng: np.random.Generator
     scoring: Scoring = mean_squares  # What sizes are judged by.
+    like: Plan | None = None  # That of a like problem, to be followed with no trials.
 
     @property
     def total_weight(self) -> float:
@@ -83,17 +84,12 @@ class Solving:
         dimension = solver.effective_dimension(alphas) if validates else None
         return Solved(plan, alphas, solution, solver.posterior(alphas), left_out, dimension)
 
-    def solver_for(
-        self, problem: Problem, alphas: Vector, like: Plan | None = None
-    ) -> tuple[Plan, Solver]:
-        """The solver that suits the problem, for penalties near `alphas`.
-
-        Given the plan of a problem `like` this one, the solver is of that kind, with no trials.
-        """
-        small = like or direct_plan(problem, self.settings.solver)
+    def solver_for(self, problem: Problem, alphas: Vector) -> tuple[Plan, Solver]:
+        """The solver that suits the problem, for penalties near `alphas`."""
+        small = self.like or direct_plan(problem, self.settings.solver)
         if isinstance(small, DirectPlan):
             return small, Direct(self.system, self.sample, small.spectral)
-        return self._large(problem, alphas, like)
+        return self._large(problem, alphas)
 
     def common_alpha(self, problem: Problem) -> float:
         """One α for all the targets, without a search on all the rows."""
@@ -113,7 +109,7 @@ class Solving:
             return plan, solver, alphas
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 
-    def _large(self, problem: Problem, alphas: Vector, like: Plan | None) -> tuple[Plan, Solver]:
+    def _large(self, problem: Problem, alphas: Vector) -> tuple[Plan, Solver]:
         settings, system, sample, rows = self.settings, self.system, self.sample, self.rows
         if settings.alpha is None or settings.validates:
             sample = Split(sample).with_replicates_apart(self.rng)
@@ -121,7 +117,7 @@ class Solving:
             sample = replace(sample, held=None)
         dtype = survey.working_precision(system, sample, float(alphas.min()))
         problem = replace(problem, itemsize=np.dtype(dtype).itemsize)
-        plan = like if isinstance(like, SizedPlan) else self._plan(problem, alphas, like)
+        plan = self._plan(problem, alphas)
         if isinstance(plan, TrialPlan | SizedPlan):
             marked = (sample, rows) if sample.is_held.any() else with_held(sample, rows, self.rng)
             parts = Parts(system, *marked, problem, dtype, self.rng)
@@ -137,8 +133,10 @@ class Solving:
         return plan, Nystrom(system, rows or Blocks.of(sample), sample, plan, dtype, self.rng)
 
     def _plan(
-        self, problem: Problem, alphas: Vector, like: Plan | None
-    ) -> IterativePlan | NystromPlan | TrialPlan:
+        self, problem: Problem, alphas: Vector
+    ) -> IterativePlan | NystromPlan | SizedPlan | TrialPlan:
+        if isinstance(like := self.like, NystromPlan | SizedPlan):
+            return like
         settings, system, lam = self.settings, self.system, float(alphas.min()) / self.total_weight
         dimension = survey.effective_dimension(system, self.sample, lam, problem.n_rows)
         has_distance = system.kernel.nearness is not None

@@ -23,6 +23,7 @@ from spectrate.rows.sample import Sample
 from spectrate.rows.split import SHARES, Split
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.memory import rows_in_memory
+from spectrate.solvers.plan import DirectPlan
 
 __all__ = ["Training", "forward_errors", "train"]
 
@@ -75,17 +76,23 @@ def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend)
     if not clumps.are_copies:
         if model.validation is None:
             return training
-        fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
-        solver = "nystrom" if model.solver == "nystrom" else settings.solver
-        fixed = replace(fixed, loss=model.loss_name, solver=solver)
-        grouped = replace(grouped, sample=_without(grouped.sample, model.wild_rows))
-        judge = fit_once(replace(fixed, validate=True), grouped, backend)
-        assert judge.model.validation is not None
-        if np.all(judge.model.validation.deviance <= _FLATTERY * model.validation.deviance):
+        by_clump = _solved_again(training, settings, grouped, backend)
+        if np.all(by_clump.model.validated.deviance <= _FLATTERY * model.validation.deviance):
             return training
-        training = replace(training, left_out=judge.left_out, honest=judge.honest)
-        model = replace(model, validation=judge.model.validation)
+        training = replace(training, left_out=by_clump.left_out, unseen=by_clump.unseen)
+        model = replace(model, validation=by_clump.model.validation)
     return replace(training, model=replace(model, notes=(clumps.note, *model.notes)))
+
+
+def _solved_again(
+    first: Training, settings: Settings, inputs: Inputs, backend: Backend
+) -> Training:
+    """With all that `first` chose: its kernel, loss, α, wild rows and solver's sizes."""
+    model = first.model
+    fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
+    tame = replace(inputs, sample=_without(inputs.sample, model.wild_rows))
+    like = None if isinstance(first.plan, DirectPlan) else first.plan  # One α needs no spectrum.
+    return fit_once(replace(fixed, loss=model.loss_name, validate=True), tame, backend, like)
 
 
 def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
@@ -101,19 +108,19 @@ def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) 
     if model.validation is None:
         return training
     tame = replace(inputs, sample=_without(inputs.sample, model.wild_rows))
-    first, honest = _forward(replace(settings, loss=model.loss_name), tame, backend)
+    first, unseen = _forward(replace(settings, loss=model.loss_name), tame, backend)
     assert first.amplitudes is not None
     assert model.amplitudes is not None
     # The two kernels have their own units.
     exchange = first.amplitudes / (model.amplitudes + np.finfo(float).tiny)
-    honest = replace(honest, variances=exchange * honest.variances)
+    unseen = replace(unseen, variances=exchange * unseen.variances)
     rng, kernel = np.random.default_rng(settings.random_state), training.system.kernel
     validation = validation_of(
-        honest, model.validation.effective_dimension, kernel, model.loss, rng
+        unseen, model.validation.effective_dimension, kernel, model.loss, rng
     )
     ranges = model.ranges and first.ranges and model.ranges.extended(first.ranges)
     model = replace(model, validation=replace(validation, is_forward=True), ranges=ranges)
-    return replace(training, model=model, honest=honest, timeless=training.model.validation)
+    return replace(training, model=model, unseen=unseen, timeless=training.model.validation)
 
 
 def forward_errors(settings: Settings, inputs: Inputs, backend: Backend) -> tuple[Vector, Vector]:

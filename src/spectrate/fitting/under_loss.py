@@ -45,7 +45,6 @@ class UnderLoss:
     solving: Solving
     problem: Problem
     seed: int
-    like: Plan | None = None  # A plan to follow, in place of the first step's own.
 
     def run(self) -> Solved:
         """At the stated α, or else from a guess, refined on all the rows."""
@@ -72,9 +71,9 @@ class UnderLoss:
 
         def build(sample: Sample, rows: Rows | None, alpha: float, scoring: Scoring) -> Solver:
             rng = np.random.default_rng(self.seed)
-            step = replace(solving, sample=sample, rows=rows, rng=rng, scoring=scoring)
-            like = plans[-1] if plans else self.like
-            plan, solver = step.solver_for(self._problem, np.array([alpha]), like)
+            like = plans[-1] if plans else solving.like
+            step = replace(solving, sample=sample, rows=rows, rng=rng, scoring=scoring, like=like)
+            plan, solver = step.solver_for(self._problem, np.array([alpha]))
             plans.append(plan)
             return solver
 
@@ -120,9 +119,8 @@ class UnderLoss:
 
     @property
     def _is_direct(self) -> bool:
-        return isinstance(
-            self.like or direct_plan(self._problem, self.solving.settings.solver), DirectPlan
-        )
+        plan = self.solving.like or direct_plan(self._problem, self.solving.settings.solver)
+        return isinstance(plan, DirectPlan)
 
 
 def _with_totals_kept(solved: Solved, system: System) -> Solved:

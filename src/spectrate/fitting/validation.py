@@ -21,15 +21,15 @@ def mean_deviance(left_out: LeftOut, loss: Loss) -> Vector:
     return np.asarray(judged.mean(loss.deviance(judged.Y, scores)))
 
 
-def honest_residuals(
+def unseen_residuals(
     loss: Loss, left_out: LeftOut, learned: Learned, conditions: Conditions, stand_in: Sample
 ) -> Matrix:
-    """`Learned.honest`, for a fit under `loss` whose kernel was learned from a `stand_in`."""
+    """`Learned.as_if_unseen`, for a fit under `loss` whose kernel was learned from a `stand_in`."""
     judged, tiny = left_out.judged, np.finfo(float).tiny ** 0.25
     scores = loss.link(judged.Y - left_out.residuals)
     if learned.residuals is None:
         sizes = np.sqrt(loss.deviance(judged.Y, scores).sum(axis=1, keepdims=True)) + tiny
-        factors = (learned.honest(judged, sizes, exact=False) / sizes) ** 2
+        factors = (learned.as_if_unseen(judged, sizes, exact=False) / sizes) ** 2
     else:
         plain = conditions.residuals(learned.best.kernel, stand_in, learned.best.alpha)
         factors = np.maximum(np.sum(learned.mse) / (stand_in.mean(plain**2).sum() + tiny), 1)

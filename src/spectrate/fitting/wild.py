@@ -48,10 +48,13 @@ def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) 
     suspects = np.union1d(early, _suspects(training, settings))
     if not len(suspects):
         return _as_asked(training, settings)
-    training = training if len(suspects) == len(early) else fit(suspects)
+    without = training if len(suspects) == len(early) else fit(suspects)
     rows = sample[np.isin(sample.origins, suspects)]
-    wild, values = _confirmed(rows, sample, training, settings)
-    training = training if len(wild) == len(rows) else fit(wild)
+    wild, values = _confirmed(rows, sample, without, settings)
+    if len(wild) == len(rows):
+        training = without
+    elif not np.array_equal(wild, early):
+        training = fit(wild)
     pairs = tuple(map(tuple, values.tolist()))
     model = replace(training.model, wild_rows=tuple(wild.tolist()), wild_values=pairs)
     model = replace(model, notes=(wild_note(model),)) if len(wild) else model
@@ -65,7 +68,7 @@ def _confirmed(
 
     With each comes its wild target, and what was expected in its place.
     """
-    others = without.honest
+    others = without.unseen
     assert others is not None
     assert suspects.origins is not None
     expected, are_logs = without.expected(suspects.X), settings.log_target
@@ -161,10 +164,10 @@ def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Ind
 
 
 def _suspects(training: Training, settings: Settings) -> Indices:
-    assert training.honest is not None
-    judged = training.honest.judged
+    assert training.unseen is not None
+    judged = training.unseen.judged
     assert judged.origins is not None
-    return judged.origins[_is_wild(judged.Y, training.honest.residuals, settings).any(axis=1)]
+    return judged.origins[_is_wild(judged.Y, training.unseen.residuals, settings).any(axis=1)]
 
 
 def _is_wild(Y: Matrix, residuals: Matrix, settings: Settings) -> Mask:

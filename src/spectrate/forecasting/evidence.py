@@ -144,7 +144,7 @@ def _reported(left_out: LeftOut | None) -> tuple[Sample, Matrix]:
 
 
 def _errors(fit: Fit, given: Sample) -> Errors:
-    judged, residuals = _reported(fit.training.honest)
+    judged, residuals = _reported(fit.training.unseen)
     losses, units = fit.left_out_losses(judged, residuals), judged.groups
     if "error" in losses and not losses["error"].any():
         losses["error"][0] = 0.5  # That no mistake was seen does not show that none is made.

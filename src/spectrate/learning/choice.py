@@ -1,4 +1,4 @@
-"""Choosing a learned kernel on rows that it has not seen, and keeping its errors honest."""
+"""Choosing a learned kernel on rows that it has not seen, and stating its errors on new rows."""
 
 from dataclasses import dataclass, replace
 
@@ -42,7 +42,7 @@ class Learned:
     residuals: Matrix | None = None
     mse: Vector | float = 0.0
 
-    def honest(self, judged: Sample, residuals: Matrix, exact: bool) -> Matrix:
+    def as_if_unseen(self, judged: Sample, residuals: Matrix, exact: bool) -> Matrix:
         """Left-out residuals under `best`, enlarged on the rows that it was learned from.
 
         Cross-fitting scores an `exact` solution. For any other it sets only the least error.

@@ -79,7 +79,7 @@ def learn_for_classes(
 
 
 class _LearnedFromLabels(Learned):
-    def honest(self, judged: Sample, residuals: Matrix, exact: bool) -> Matrix:
+    def as_if_unseen(self, judged: Sample, residuals: Matrix, exact: bool) -> Matrix:
         """`residuals` are the roots of the deviances, which each parameter flatters by 2 in all."""
         seen = ~judged.is_held
         if not seen.any():

@@ -188,7 +188,7 @@ def centres_plan(problem: Problem, count: int, why: str) -> NystromPlan:
             f"{format_size(left)}: use fewer centres or targets, or raise max_memory"
         )
     # The sketch may cost about as much as a pass over the rows, since it saves more than that.
-    sketched = max(2 * count, problem.n_rows * problem.entry_work / count / 2, 1e10 / count**2)
+    sketched = max(2 * count, problem.n_rows * problem.entry_work / count / 2, 4e9 / count**2)
     return NystromPlan(
         f"{count:,} centres for {problem.n_rows:,} rows, {why}", count, int(sketched)
     )

@@ -139,8 +139,8 @@ class _Trials:
             larger = replace(trial, centres=self.parts.centres(count))
             if (gain := larger.gain_over(trial)) > 0:
                 trial = larger
-            if self._is_last(gain):
-                break
+            if self._is_last(gain * GROWTH.factor * GROWTH.first_centres / count):
+                break  # The dearer the next step, the more it must promise.
         return trial, gain
 
     def _is_last(self, gain: float) -> bool:
