@@ -39,14 +39,14 @@ LABELLED = replace(
 
 @dataclass(frozen=True)
 class ClassEffort:
-    """The work for a table of the ladder's usual size. Larger blocks gained nothing."""
+    """The work for a table of the ladder's usual size or more. Further work gains nothing."""
 
     most_classes: int = 64  # With more, a block has too few rows of any one to learn from it alone.
     rows: tuple[int, int] = (300, 520)  # Of a block, at first and at last.
     near: tuple[float, float] = (0.9, 0.3)
     rounds: float = 2  # At full pace, after which fine structure is looked for,
     steps: float = 36  # and then ever slower.
-    growth: float = 0.25  # The power of the table's size by which all three grow.
+    growth: float = 0.25  # The power of its size by which a smaller table has fewer of both.
     entries_per_row: float = 0.1  # The most that a full metric may have.
     freedom: float = 0.5  # Parameters that the priors leave free, for each column and shared part,
     most_optimism: float = 0.25  # and the most that those are expected to flatter a deviance.
@@ -106,12 +106,9 @@ class _ClassLearner(Learner):
     """There is no ladder. Held rows are too few to choose by, and the priors do that instead."""
 
     def best(self) -> Candidate:
-        effort, likelihood = (
-            CLASS_EFFORT,
-            Laplace(self.conditions.intercept, self.conditions.backend),
-        )
-        growth = self.size**effort.growth
-        first, last = (max(growth, 1) ** 0.5 * rows for rows in effort.rows)
+        effort, conditions = CLASS_EFFORT, self.conditions
+        likelihood = Laplace(conditions.intercept, conditions.backend)
+        growth, (first, last) = min(self.size, 1) ** effort.growth, effort.rows
         start = self._start().mixed(effort.entries_per_row)
         descent, blocks = Descent(start, likelihood, self.rng), BlockShape(first, effort.near)
         descent.climb(blocks, int(effort.rounds * growth + 0.5))

@@ -23,7 +23,7 @@ from spectrate.losses import LOGISTIC
 class ModeSearch:
     classes: int = 2  # Of a block. Each costs several factorisations, and the next has others.
     most_steps: int = 12
-    least_gain: float = 0.05  # Nats. The block's own randomness is far larger.
+    least_gain: float = 1.0  # Nats. The block's own randomness is larger.
     shares: tuple[float, ...] = (1, 0.5, 0.25, 0.1, 0.01)  # Of a step, until one is downhill.
     least_curvature: float = 1e-6  # So that a row's ridge stays within float32's reach.
 

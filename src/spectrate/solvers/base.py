@@ -88,9 +88,9 @@ class Solver(ABC):
         """What this solver's `solution` at `alphas` predicts for the rows that it was `given`."""
         return solution.expansion(self.system.kernel, given.X, self.system.backend)
 
-    def interim(self, alphas: Vector) -> Solution:
-        """A fit nearly as good as `solve`'s, for a caller who will evaluate it on every row."""
-        return self.solve(alphas)
+    def stand_in(self, alphas: Vector) -> "Solver":
+        """A solver that does nearly as well near `alphas`, for far less, or else this one."""
+        return self
 
     def log_alpha_range(self) -> tuple[float, float]:
         """From where rounding takes over to where the fit is flat: nothing lies beyond."""

@@ -84,13 +84,12 @@ class Local(HeldOutSolver):
         )
         return replace(solution, expansion=expansion, misfits=misfits)
 
-    def interim(self, alphas: Vector) -> Solution:
-        if self.centres is not None:
-            targets = np.arange(len(alphas))
-            least, plain = self.errors(alphas, targets), self.centres.errors(alphas, targets)
-            if np.all(plain <= (1 + _NEARLY) * least):
-                return self.centres.solve(alphas)
-        return self.solve(alphas)
+    def stand_in(self, alphas: Vector) -> HeldOutSolver:
+        if self.centres is None:
+            return self
+        targets = np.arange(len(alphas))
+        least, plain = self.errors(alphas, targets), self.centres.errors(alphas, targets)
+        return self.centres if np.all(plain <= (1 + _NEARLY) * least) else self
 
     def posterior(self, alphas: Vector, with_held: bool = True) -> LocalPosterior:
         rows = self.kept.rows if with_held else self.kept.rows[: self.kept.n_seen]

@@ -6,6 +6,7 @@ approximate leave-one-out (Rad and Maleki, 2020).
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -100,7 +101,7 @@ class Newton(Solver):
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         """The mean left-out deviance."""
-        return self._deviances(*self.inner.judged_residuals(alphas))
+        return self._deviances(*self._rough.judged_residuals(alphas))
 
     def left_out(self, alphas: Vector) -> LeftOut:
         """The residuals are the targets less their left-out means."""
@@ -130,13 +131,19 @@ class Newton(Solver):
             growth = float(self.working.weights.sum() / self.sample.weights.sum())
             quadratic = _Quadratic(self.steps, self.system, self.parts)
             rows = _Reweighted(rows.mapped(quadratic), growth * rows.total_weight)
-        vars(self).pop("inner", None)  # Or two solvers would be in memory at once.
-        self.inner = self.build(self.working, rows, alpha, self._deviances)
+        for name in "inner", "_rough":  # Or two solvers would be in memory at once.
+            vars(self).pop(name, None)
+        self.alpha, self.inner = alpha, self.build(self.working, rows, alpha, self._deviances)
+
+    @cached_property
+    def _rough(self) -> Solver:
+        """For all but the last step, and for the search for α."""
+        return self.inner.stand_in(np.array([self.alpha]))
 
     def _step(self, alpha: float) -> bool:
         """Move as far towards the least-squares fit as is safe. True if little was gained."""
         alphas, working = np.array([alpha]), self.working
-        solution = self.inner.interim(alphas)
+        solution = self._rough.solve(alphas)
         move = self.inner.fitted_values(solution, alphas, working) - self.scores
         share, is_last = self.steps.judge(self.sample, self.scores, move)
         self.scores = self.scores + share * move
