@@ -20,7 +20,7 @@ def test_the_gradient_is_that_of_the_loss(intercept, groups, monkeypatch):
     rng, (X, y) = np.random.default_rng(0), plain.table(60, noise=0.5)
     Y = np.eye(3)[np.digitize(y, [-0.5, 0.5])]
     sample = Sample(X, Y, rng.uniform(0.5, 2, 60), groups)
-    rows = LearningRows.of(sample, 0, intercept, rng, False)
+    rows = LearningRows.of(sample, 0, np.quantile(sample.X, [0, 1], axis=0), intercept, rng, False)
     rows = replace(rows, sample=replace(rows.sample, Y=Y))
     family = Family.of((PROFILES["laplacian"], None, LINEAR), rows, LABELLED)
     start = family.flat(family.centre)

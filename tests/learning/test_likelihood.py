@@ -21,7 +21,9 @@ def family_of(profiles, rng):
     numbers = rng.standard_normal((N, 3))
     X = np.column_stack([numbers, rng.integers(3, size=N)])
     sample = Sample(X, numbers[:, :2] ** 2, rng.uniform(0.5, 2, N), groups=np.arange(N) // 4)
-    rows = LearningRows.of(sample, 1, True, rng, gentle=False)
+    rows = LearningRows.of(
+        sample, 1, np.quantile(sample.X, [0, 1], axis=0), True, rng, gentle=False
+    )
     vars(rows)["log_units"] = rng.standard_normal(4)  # As if there were many columns.
     return Family.of(profiles, rows, NOISY).with_mixing()
 

@@ -11,6 +11,7 @@ class LearningEffort:
 
     usual_rows: int = 3000
     largest_size: float = 30  # No parameter is still in doubt there.
+    idle_noise: float = 0.8  # Of the target's variance. With so much, more rows repay no more work.
     pool_entries: int = 2**21  # Neighbours are sought among this many numbers,
     bytes_per_entry: int = 200  # each with its shapes, its points and their copies,
     pool_rows: tuple[int, int] = (300, 100_000)  # within these limits on the rows.
@@ -43,17 +44,14 @@ class LearningEffort:
     ridge_evaluations: int = 30
     smooth_rows: tuple[int, int] = (250, 900)  # Most of the way can be gone on the fewer.
     smooth_evaluations: tuple[int, int] = (50, 25)
-    patient_rows: tuple[int, int] = (
-        500,
-        850,
-    )  # Over these, the evaluations double.
+    patient_rows: tuple[int, int] = (500, 850)  # Over these, the evaluations double.
     rounding_noise: float = 1e-15  # For each row. A solver of them all can use no less.
     restarted_rows: int = 150  # With so few, the optimum that is found depends on the start.
     smooth_columns: int = 32  # Beyond these, the evaluations fall in proportion,
     fewest_evaluations: int = 8  # until too few are left to be of use.
 
-    # Noise cannot be told from detail in so few rows. With more, the error that
-    # an exact function could leave falls with their square, down to a share of its variance.
+    # Noise cannot be told from detail in so few rows. With more, the error that an exact function
+    # could leave falls with their square, down to a share of its variance.
     undecided_rows: int = 60
     exact_error: float = 2e-4
     exact_noise: float = 1e-3  # Of a smooth kernel. With less, the function is taken as exact.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spectrate.arrays import Mask
+from spectrate.arrays import TINY, Mask, Matrix
 from spectrate.kernels.profiles import LINEAR, PROFILES
 from spectrate.learning.candidate import Candidate, KernelEstimate
 from spectrate.learning.descent import PACE, BlockShape, Descent
@@ -114,17 +114,18 @@ class Ladder(Learner):
 
     @cached_property
     def _full(self) -> KernelEstimate:
-        growth = max(self.size, 1) ** EFFORT.block_growth
+        size = self._repaying_size
+        growth = max(size, 1) ** EFFORT.block_growth
         blocks = BlockShape(EFFORT.close_rows * growth, EFFORT.close_near)
         start = self._scaled.estimate.revived(EFFORT.revived_share).mixed(EFFORT.entries_per_row)
         descent = Descent(start, self._likelihood, self.rng)
-        descent.climb(blocks, EFFORT.rounds(EFFORT.close_rounds, self.size))
+        descent.climb(blocks, EFFORT.rounds(EFFORT.close_rounds, size))
         for _ in range(0 if self.profile else EFFORT.fine_terms):
             if (grid := missing_term(descent.estimate, reversed(descent.recent))) is None:
                 break
             descent = Descent(with_term(descent.estimate, grid), self._likelihood, self.rng)
             descent.climb(blocks, most_rounds=1)
-        steps = round(EFFORT.final_steps * self.size**EFFORT.step_growth)
+        steps = round(EFFORT.final_steps * size**EFFORT.step_growth)
         descent.settle(blocks, EFFORT.final_rows * growth, max(steps, EFFORT.coarse_steps))
         return descent.estimate
 
@@ -142,8 +143,21 @@ class Ladder(Learner):
         turned = polish(plain.mixed(EFFORT.exact_entries_per_row), self._likelihood, more, second)
         return min(plain, turned, key=lambda estimate: self._surprise(estimate, more))
 
+    @property
+    def _coarse_residuals(self) -> Matrix:
+        return np.concatenate([fit.residuals for fit in self._scaled.recent])
+
+    @property
+    def _repaying_size(self) -> float:
+        """`size`, of which the part above 1 counts for less as more of the target is noise."""
+        noise = float(
+            np.mean(self._coarse_residuals**2)
+            / (np.mean(self._scaled.family.rows.sample.Y**2) + TINY)
+        )
+        return float(min(self.size, self.size ** max(1 - noise / EFFORT.idle_noise, 0)))
+
     def _may_be_exact(self) -> bool:
-        residuals = np.concatenate([fit.residuals for fit in self._scaled.recent])
+        residuals = self._coarse_residuals
         Y, n_rows = self.rows.sample.Y, len(self.rows)
         # Medians, so that neither a heavy tail nor a few remote rows decide.
         spread = np.median((Y - np.median(Y, axis=0)) ** 2)

@@ -1,6 +1,6 @@
 """What any way of learning a kernel starts from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -61,8 +61,7 @@ class Learner:
 
     def prepared(self, gentle: bool) -> LearningRows:
         pool, intercept = self.sample[self.pooled], self.conditions.intercept
-        rows = LearningRows.of(pool, self.n_labels, intercept, self.rng, gentle)
-        return replace(rows, extremes=self.extremes)
+        return LearningRows.of(pool, self.n_labels, self.extremes, intercept, self.rng, gentle)
 
     def start(
         self, profiles: tuple[Profile | None, ...], rows: LearningRows, priors: KernelPriors

@@ -37,9 +37,7 @@ class KernelPriors:
     second_variance: float = 1.0
     second_scale: float = 0.5
     shapes: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # The centre of `warp`, for each shape.
-    caution: float = (
-        1.5  # α over the noise. Learning overfits a little, and too small an α is worse.
-    )
+    caution: float = 1.5  # α over the noise. Learning overfits, and too small an α is worse.
     is_exact: bool = False  # Whether no noise at all is a likely answer.
     least_noise: float = 3e-5  # Below this, a float32 factorisation loses too many digits.
 

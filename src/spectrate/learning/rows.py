@@ -41,7 +41,13 @@ class LearningRows:
 
     @classmethod
     def of(
-        cls, pool: Sample, n_labels: int, intercept: bool, rng: np.random.Generator, gentle: bool
+        cls,
+        pool: Sample,
+        n_labels: int,
+        extremes: Matrix,
+        intercept: bool,
+        rng: np.random.Generator,
+        gentle: bool,
     ) -> Self:
         mean_weight = float(pool.weights.mean())
         pool = replace(pool, weights=(pool.weights / mean_weight).astype(np.float32))
@@ -49,10 +55,7 @@ class LearningRows:
         features = Warped.learn(pool.at_most(PREPARATION.warp_rows, rng), n_labels, gentle)
         labels = pool.X[:, pool.X.shape[1] - n_labels :].astype(np.float32)
         shapes = features.shapes(pool.X).astype(np.float32)
-        deviations, extremes = (
-            pool.X.std(axis=0),
-            np.array([pool.X.min(axis=0), pool.X.max(axis=0)]),
-        )
+        deviations = pool.X.std(axis=0)
         return cls(features, shapes, replace(pool, X=labels), deviations, mean_weight, extremes)
 
     def __len__(self) -> int:

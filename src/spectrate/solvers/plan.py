@@ -23,10 +23,7 @@ class Limits:
     quick_rows: int = 10_000  # Up to here, trials of an approximation would save little time.
     affordable_rows: int = 50_000  # Up to here an exact solve takes seconds, however wide the rows.
     centres_per_dimension: int = 4  # Where no trial is made, this many do as well as all rows.
-    few_centres: tuple[int, int] = (
-        100,
-        200,
-    )  # If twice N(λ) is so few, trials would only cost time.
+    few_centres: tuple[int, int] = (100, 600)  # If twice N(λ) is so few, trials only cost time.
     fewest_centres: int = 1000  # Fewer would save little, and N(λ) is only an estimate.
     most_centres: int = 4000  # Their matrices take seconds to factorise.
 
