@@ -18,19 +18,19 @@ _CURVE_SHARES = (0.1, 0.2, 0.35, 0.5, 0.75, 1)
 
 
 def estimator(task: Table | Runs):
-    if task.group == "classification":
+    if task.kind == "classification":
         return sr.AutoKernelRidgeClassifier()
-    return sr.AutoKernelRidge(loss="poisson" if task.group == "count" else "auto")
+    return sr.AutoKernelRidge(loss="poisson" if task.kind == "count" else "auto")
 
 
 def losses(task: Table | Runs, model, X, y) -> dict[str, np.ndarray]:
     """Each row's, with the main loss first. A class that the fit never saw is passed over."""
-    if task.group == "classification":
+    if task.kind == "classification":
         is_true, chances = y[:, None] == model.classes_, model.predict_proba(X)
         wrong = model.classes_[chances.argmax(axis=1)] != y
         return {"log_loss": -np.log(chances[is_true]), "error": wrong}
     means = model.predict(X)
-    if task.group == "count":
+    if task.kind == "count":
         return {"deviance": 2 * kl_div(y, means), "mse": (means - y) ** 2}
     return {"mse": (means - y) ** 2, "mae": np.abs(means - y)}
 
@@ -59,7 +59,7 @@ def curve(task: Table, index: int) -> tuple[np.ndarray, np.ndarray]:
     """
     X, y = task.rows(task.pilot, index)
     sizes = [n for share in _CURVE_SHARES if len(set(y[: (n := int(share * len(y)))])) > 1]
-    main, errors = REPORTED[task.group][0], []
+    main, errors = REPORTED[task.kind][0], []
     for n in sizes:
         model = estimator(task).fit(X[:n], y[:n])
         others = losses(task, model, X[n:], y[n:])[main] if n < len(y) else []

@@ -48,6 +48,10 @@ def on_tables(table: pl.DataFrame) -> Iterator[Row]:
             yield Row(f"{name}: {metric} covered", part[column].mean(), detail, 0.85, 0.95)
         if is_furthest:
             yield Row(f"{name}: median high/low", part["width"].median(), at_most=2.8)
+    others = table.filter(~pl.col("group").is_in([*REPORTED, "simulator"]), horizon=HORIZONS[-1])
+    for (group,), part in others.group_by("group", maintain_order=True):
+        detail = f"mean miss {part[_OURS].mean():.3f}; {len(part)} pilots"
+        yield Row(f"{group}, 16 times: covered", part["covered"].mean(), detail)
     if len(qm7 := table.filter(group="QM7", horizon=HORIZONS[-1])):
         yield Row("QM7, 16 times: mean miss", qm7[_OURS].mean(), at_most=0.4)
 
@@ -69,7 +73,7 @@ def _accuracy(name: str, part: pl.DataFrame, limit: float) -> Iterator[Row]:
 
 def by_table(table: pl.DataFrame) -> pl.DataFrame:
     """Each method's mean miss at each table's furthest horizon."""
-    real = table.filter(pl.col("group") != "simulator")
+    real = table.filter(~pl.col("group").is_in(["simulator", "recast", "cut"]))
     furthest = real.filter(pl.col("horizon") == pl.max("horizon").over("task"))
     keys = "use", "group", "task", "horizon"
     return furthest.group_by(keys).agg(pl.mean(_OURS, *BASELINES, "covered")).sort(keys)

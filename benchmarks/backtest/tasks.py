@@ -1,6 +1,6 @@
 """The backtest's tasks: real tables, exact simulators, and kernels whose q, r and σ are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -11,6 +11,7 @@ from sklearn.gaussian_process.kernels import Matern
 
 import spectrate as sr
 from benchmarks import tables
+from benchmarks.backtest.genz import GENZ
 from benchmarks.simulators.functions import SIMULATORS, Simulator
 from benchmarks.wide.tasks import read_tasks
 
@@ -22,6 +23,7 @@ REPORTED = {
     "classification": ("log_loss", "error"),
     "count": ("deviance", "mse"),
 }
+_KINDS = {"classification": "classification", "cut": "classification", "count": "count"}
 _TEST_ROWS, _FEWEST_TEST_ROWS = 12_000, 400
 _MODES = 4096
 # Tables of the data folder that join the "tune" ones in fitting the constants.
@@ -29,26 +31,48 @@ _FURTHER = (
     "kin40k", "protein", "elevators", "pol", "california", "diamonds", "flights", "wages", "texas",
 )  # fmt: skip
 
+# Further tasks from the same tables: another column as the target, or the target cut into classes.
+_COLUMNS = {
+    "turbine_yield": "ambient_temp", "turbine_co": "humidity", "storm_pressure": "lat",
+    "maize_yield": "moisture", "beijing_pm25": "TEMP", "injury_claims": "OpTime",
+    "chemistry_grades": "gcsescore", "census_income": "hours", "bank_marketing": "age",
+    "lifting_form": "roll_arm", "card_fraud": "V5", "shop_purchase": "exit_rates",
+    "rain_tomorrow": "Humidity3pm", "crash_injury": "ageOFocc", "police_search": "lat",
+    "motor_claim_counts": "ageph", "bike_rentals": "humidity", "medical_spending": "mhi",
+    "county_murders": "perc2029",
+}  # fmt: skip
+_CLASSES = {
+    "turbine_yield": 8, "turbine_co": 2, "storm_pressure": 3, "maize_yield": 2,
+    "land_temperature": 2, "steel_energy": 4, "beijing_pm25": 2, "injury_claims": 3,
+    "kin40k": 2, "protein": 2, "elevators": 2, "california": 4, "diamonds": 2, "flights": 2,
+}  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Table:
-    """A real table. `group` is what it is reported with."""
+    """A real table. `group` is what it is reported with.
+
+    `recast` is a column to predict in place of the target, or a number of classes to cut it into.
+    """
 
     path: Path
     name: str
     group: str
     use: str
     pilot: int = 500
+    recast: str | int | None = None
 
     def __str__(self) -> str:
-        return self.name
+        return f"{self.name}-{self.recast}" if self.recast else self.name
 
     @property
     def horizons(self) -> tuple[int, ...]:
         """Fits under other losses cost more, so those are checked at the furthest alone."""
-        return (
-            self._reachable[-1:] if self.group in ("classification", "count") else self._reachable
-        )
+        return self._reachable if self.kind == "regression" else self._reachable[-1:]
+
+    @property
+    def kind(self) -> str:
+        return _KINDS.get(self.group, "regression")
 
     def rows(self, size: int, index: int = 0):
         """The index-th run of this many rows, as X and y."""
@@ -75,6 +99,16 @@ class Table:
 
 @lru_cache(maxsize=1)
 def _load(table: Table):
+    X, y = _as_given(table)
+    if isinstance(table.recast, str):
+        X = X.assign(original=y).dropna(subset=table.recast)
+        return X.drop(columns=table.recast), X[table.recast].to_numpy(float)
+    if table.recast:
+        y = np.digitize(y, np.quantile(y, np.arange(1, table.recast) / table.recast))
+    return X, y
+
+
+def _as_given(table: Table):
     if table.name in tables.SOURCES:
         return tables.load(table.path, table.name)
     return next(task for task in read_tasks(table.path) if task.name == table.name).load()
@@ -83,7 +117,14 @@ def _load(table: Table):
 def real_tables(folder: Path, data: Path) -> list[Table]:
     listed = [Table(folder, task.name, task.kind, task.use) for task in read_tasks(folder)]
     further = [Table(data, name, "further", "tune") for name in _FURTHER]
-    return [*listed, *further, Table(data, "qm7", "QM7", "tune", pilot=250)]
+    named = {table.name: table for table in (*listed, *further) if table.use == "tune"}
+    recast = [
+        replace(named[name], group=group, recast=how)
+        for group, ways in (("recast", _COLUMNS), ("cut", _CLASSES))
+        for name, how in ways.items()
+        if name in named
+    ]
+    return [*listed, *further, *recast, Table(data, "qm7", "QM7", "tune", pilot=250)]
 
 
 @dataclass(frozen=True)
@@ -94,6 +135,7 @@ class Runs:
     pilot: int
     noise: float = 0.0
     horizons = (4, 16)
+    kind = "regression"
 
     def __str__(self) -> str:
         return f"{self.simulator.name}-{self.pilot}-{self.noise}"
@@ -119,8 +161,9 @@ class Runs:
         return self.simulator.runs(2000, 1)[0]
 
 
-RUNS = [Runs(*each) for each in product(SIMULATORS, (30, 100))]
+RUNS = [Runs(*each) for each in product([*SIMULATORS, *GENZ], (30, 100))]
 RUNS += [Runs(simulator, 200, noise=0.2) for simulator in SIMULATORS[::2]]
+RUNS += [Runs(simulator, 500, (0.1, 0.4)[i % 2]) for i, simulator in enumerate(GENZ[::2])]
 
 
 @dataclass(frozen=True)

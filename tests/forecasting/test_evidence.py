@@ -11,6 +11,7 @@ from scipy.stats import poisson
 
 import spectrate as sr
 from spectrate.curves import fine
+from spectrate.curves.pairs import Columns
 from spectrate.curves.sampling import log_sampling_errors
 
 N = 200
@@ -49,10 +50,11 @@ def test_a_curve_ends_once_each_level_is_known():
     assert f.at(4800).value == pytest.approx(0.01, rel=0.2)
 
 
-def test_close_pairs_tell_fine_structure_from_noise():
+@pytest.mark.parametrize("is_discrete", [False, True])
+def test_close_pairs_tell_fine_structure_from_noise(is_discrete):
     def log_odds(residuals):
         left_out = fine.LeftOut(residuals[:, None], SIGNAL[:, None], np.eye(N))
-        return logsumexp(fine.log_odds(X, 0, left_out))
+        return logsumexp(fine.log_odds(Columns.of(X, 0), left_out, is_discrete))
 
     assert log_odds(np.random.default_rng(1).normal(size=150)[(150 * X[:, 1]).astype(int)]) > 3
     assert log_odds(NOISE) < 1
@@ -82,8 +84,8 @@ def test_the_variance_on_unlabelled_rows_matches_a_dense_process():
     kernel = estimator.fit(X, SIGNAL).kernel_
     precision, cross = np.linalg.inv(kernel(X) + 0.01 * np.eye(N)), kernel(pool, X)
     variances = 1.01 - np.sum(cross @ precision * cross, axis=1)
-    expected = variances.mean() / np.mean(1 / precision.diagonal())
-    assert_allclose(f.evidence.pool.variances, expected, rtol=1e-6)
+    assert_allclose(f.evidence.pool.values, variances.mean(), rtol=1e-6)
+    assert_allclose(f.evidence.variances.values[-1], np.mean(1 / precision.diagonal()), rtol=1e-6)
 
 
 def test_unlabelled_rows_far_from_the_pilot_raise_the_error_until_they_are_labelled():

@@ -7,21 +7,23 @@ from dataclasses import dataclass
 class Calibration:
     """All act on falls in the logarithm of the error. `draws.Draws` shows how."""
 
-    trust: float  # The share of the fall to expect of a kernel that was tuned on the pilot.
-    few_rows: float  # The further fall in the error above the floor, from a pilot of 100 rows.
+    bend: float  # The share to trust of the bend in the process's variance.
+    own_pace: float  # The power of the pilot's own fall over the theory's, under another loss.
     fine: float  # The gain from fine structure, over what the close pairs show.
+    few_rows: float  # The further fall in the error above the floor, from a pilot of 100 rows.
     unforeseen: float  # The typical gain from structure that the pilot does not show at all,
-    unforeseen_doubt: float  # and the log-normal spread of that and of `few_rows`.
+    surprise_doubt: float  # and the log-normal spread of that and of `few_rows`.
     gain_doubt: float  # The log-normal spread of the whole gain.
-    fit_scatter: float  # How much fits of one size differ, in falls over a doubling.
+    fit_scatter: float  # How much fits of one size differ, over the doubt about today's error.
 
 
 CALIBRATION = Calibration(
-    trust=0.75,
-    few_rows=1.1,
-    fine=0.71,
-    unforeseen=0.15,
-    unforeseen_doubt=1.01,
-    gain_doubt=0.26,
-    fit_scatter=0.93,
+    bend=0.5,
+    own_pace=1.5,
+    fine=0.6,
+    few_rows=1.2,
+    unforeseen=0.4,
+    surprise_doubt=0.85,
+    gain_doubt=0.37,
+    fit_scatter=0.6,
 )

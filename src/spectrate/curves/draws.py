@@ -14,24 +14,29 @@ from spectrate.curves.evidence import Evidence
 from spectrate.curves.metrics import METRICS
 from spectrate.curves.sampling import log_sampling_errors
 from spectrate.curves.targets import StatedPenalty, Targets, weigh
-from spectrate.theory.risk import effective_ridge
+from spectrate.curves.variance import log_bend, log_pool_rise
 from spectrate.theory.sampled import SampledSpectrum
 
 DRAWS = 2000
-_SMALL_PILOT, _FEW_ROWS = 250, 100
-_STEEPEST = 3.0  # A fall over one doubling. Beyond it, fits differ no more than they do at it.
+_FEW_ROWS = 100
+# Rounding slows a fit once its error is about e^-25 of the target's variance, give or take.
+_DEEPEST, _DEEPEST_DOUBT = 25.0, 2.0
+_LEAST_BENT = 0.3  # Of the theory's fall. A bend that would leave less is a misreading.
+_SLIGHT_FALL = 0.1  # Added to two falls that are compared, so that slight ones compare as equal.
+_FADING_DOUBT = 0.3  # The doubt about a large gain grows less than in proportion, by this power.
 _ENDLESS = 2000.0  # A fall whose exponential is 0, and unlike ∞ can be subtracted from itself.
 # Doublings of the pilot at which the curves are computed. They are straight in between.
 DOUBLINGS = np.array([-6, -4, -2, -1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25], float)
 NOW = int(np.flatnonzero(DOUBLINGS == 0)[0])
+_AHEAD = np.append(DOUBLINGS.clip(0), np.inf)[:, None]
 # The share of what a better kernel can gain that each size has gained: half at four times the rows.
-_REVEALED = 1 - 2 ** (-np.append(DOUBLINGS.clip(0), np.inf)[:, None] / 2)
+_REVEALED = 1 - 2 ** (-_AHEAD / 2)
 
 _QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
 # Each source of doubt has evenly spaced quantiles, shuffled to be independent of the others'.
-_SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (7, 1)), axis=1)
-_UNFORESEEN, _OVERALL, _FIT, _DECAY, _POWER = ndtri(_QUANTILES)[_SHUFFLES[:5]]
-_SAMPLING, _FINE = _SHUFFLES[5:]
+_SHUFFLES = np.random.default_rng(0).permuted(np.tile(np.arange(DRAWS), (8, 1)), axis=1)
+_UNFORESEEN, _OVERALL, _FIT, _DECAY, _POWER, _ROUNDING = ndtri(_QUANTILES)[_SHUFFLES[:6]]
+_SAMPLING, _FINE = _SHUFFLES[6:]
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,9 @@ class Draws:
 
     evidence: Evidence
     fall: Matrix  # From today's error, with today's kernel.
+    bend: Matrix  # What the bend in the process's variance would add.
     fine_fall: Matrix  # What the fine structure in the closest pairs would add.
-    pool_rise: Matrix  # What unlabelled rows show beyond the pilot's spectrum.
+    pool_rise: Matrix  # What unlabelled rows show beyond the pilot's own.
     sampling: Mapping[str, Vector]  # For each loss, today's true error over the measured one.
     learns: float  # 1 if the kernel is learned, and 0 if it is stated or has nothing left to find.
     floor: float | None  # As stated.
@@ -54,48 +60,69 @@ class Draws:
     alpha_growth: Matrix
 
     def log_errors(self, loss: str, constants: Calibration) -> Matrix:
-        change = self._log_mse(constants) - self._today("mse")
+        change = self._log_mse(constants) - self._today("mse", constants)
         power = METRICS[loss].power * np.exp(METRICS[loss].doubt * _POWER)
-        return np.asarray(self._today(loss) + power * change)
+        return np.asarray(self._today(loss, constants) + power * change)
 
-    def _today(self, loss: str) -> Vector:
-        measured = (
-            -_ENDLESS if self.evidence.is_exact else math.log(self.evidence.errors.mean(loss))
-        )
-        return measured + self.sampling[loss]
+    def _today(self, loss: str, constants: Calibration) -> Vector:
+        evidence, sampling = self.evidence, self.sampling[loss]
+        measured = -_ENDLESS if evidence.is_exact else math.log(evidence.errors.mean(loss))
+        # Where a few rows hold the error, much also depends on which rows a fit happens to get.
+        return np.asarray(measured + sampling + constants.fit_scatter * sampling.std() * _FIT)
 
     def _log_mse(self, constants: Calibration) -> Matrix:
         gain = self._gain(constants)
         if drift := self.evidence.drift:
             gain = -np.logaddexp(math.log(drift), math.log1p(-drift) - gain)
-        # On a steep curve, much depends on which rows a fit happens to get.
-        steepness = min(np.median(-self.fall[NOW - 1]), _STEEPEST) * _faded(self.evidence.n_units)
-        scatter = constants.fit_scatter * steepness * _FIT
-        errors: Matrix = self._today("mse") + self.pool_rise - gain - scatter
+        errors: Matrix = self._today("mse", constants) + self.pool_rise - gain
         return errors if self.floor is None else self._above(self.floor, errors)
 
     def _gain(self, constants: Calibration) -> Matrix:
-        """The theory's fall, changed by a kernel's being learned again on more rows."""
-        surprise = _REVEALED * np.exp(constants.unforeseen_doubt * _UNFORESEEN)
-        # Where the fit has found some structure, more rows tend to reveal more.
-        found = constants.unforeseen * surprise + constants.fine * self.fine_fall
-        learned = constants.trust * self._hastened(constants.few_rows * surprise)
-        learned += self.evidence.explained * found
-        gain = self.fall + self.learns * (learned - self.fall)
-        return np.asarray(gain * np.exp(constants.gain_doubt * _OVERALL))
+        """The theory's fall, with what the pilot shows beyond the theory."""
+        gain = self._bent(constants.bend)
+        gain = gain + self.learns * (self._hastened(gain, constants) - gain)
+        gain = gain * self._own_pace() ** constants.own_pace + self.learns * self._found(constants)
+        gain *= np.exp(constants.gain_doubt * _OVERALL / (1 + gain.clip(0)) ** _FADING_DOUBT)
+        # At the limit of rounding, more rows still help as they do against noise.
+        room = np.maximum(_DEEPEST + _DEEPEST_DOUBT * _ROUNDING - self.evidence.depth, 0)
+        return np.asarray(np.minimum(gain, room + math.log(2) * _AHEAD))
 
-    def _hastened(self, surprise: Matrix) -> Matrix:
-        """The fall, if the error above the floor keeps up its pace within the pilot, or betters it.
+    def _bent(self, trust: float) -> Matrix:
+        fall = self.fall[NOW:]
+        bent = np.clip(fall + trust * self.bend[NOW:], _LEAST_BENT * fall, fall[-1])
+        return np.vstack([self.fall[:NOW], np.maximum.accumulate(bent)])
+
+    def _hastened(self, fall: Matrix, constants: Calibration) -> Matrix:
+        """The fall, if the error above the floor keeps up its pace in the pilot, and betters it.
 
         A few rows find only a rough kernel. More find a smoother one, but the noise stays.
         """
-        to_floor, evidence = self.fall[-1], self.evidence
-        above = -np.expm1(np.minimum(self.fall - to_floor, -1e-12))
-        excess_fall = self.fall - np.log(above / above[NOW])
-        pace = np.where(_REVEALED > 0, 2 * _REVEALED * evidence.recent_fall, -np.inf)
-        excess_fall += surprise * (_FEW_ROWS / evidence.n_units) ** 1.5
-        excess_fall = np.maximum(excess_fall, pace)
+        to_floor, evidence = fall[-1], self.evidence
+        above = -np.expm1(np.minimum(fall - to_floor, -1e-12))
+        pace = max(evidence.recent_fall, 0)
+        kept_up = np.where(_AHEAD > 0, 2 * _REVEALED * pace, -np.inf)
+        excess_fall = np.maximum(fall - np.log(above / above[NOW]), kept_up)
+        smoothing = math.sqrt(pace / evidence.n_columns) * _FEW_ROWS / evidence.n_units
+        excess_fall += constants.few_rows * smoothing * _surprise(constants)
         return np.asarray(-np.logaddexp(-to_floor, np.log(above[NOW]) - excess_fall))
+
+    def _own_pace(self) -> float:
+        """The fall within the pilot over the theory's, where the theory is of a simpler problem."""
+        if self.evidence.parts.are_least_squares:
+            return 1.0
+        expected = -float(np.median(self.fall[np.searchsorted(DOUBLINGS, -2)]))
+        return (max(self.evidence.recent_fall, 0) + _SLIGHT_FALL) / (expected + _SLIGHT_FALL)
+
+    def _found(self, constants: Calibration) -> Matrix:
+        """What passes for noise, and a kernel that is learned from more rows will resolve.
+
+        There tends to be more of it where the fit has found structure already, and where few
+        columns let new rows come close to old ones.
+        """
+        evidence = self.evidence
+        hidden = evidence.explained * evidence.unevenness / math.sqrt(evidence.n_columns)
+        seen = constants.fine * math.sqrt(evidence.explained) * self.fine_fall
+        return np.asarray(seen + constants.unforeseen * hidden * _surprise(constants))
 
     def _above(self, noise: float, errors: Matrix) -> Matrix:
         """The same curves, from today's error down to a floor that is known."""
@@ -108,8 +135,12 @@ class Draws:
         return np.asarray(np.log(total, np.full(total.shape, -_ENDLESS), where=total > 0))
 
 
+def _surprise(constants: Calibration) -> Matrix:
+    return np.asarray(_REVEALED * np.exp(constants.surprise_doubt * _UNFORESEEN))
+
+
 def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
-    sizes = np.maximum(evidence.n_units * np.append(2**DOUBLINGS, evidence.part[0]), 1)
+    sizes = np.maximum(evidence.n_units * np.append(2**DOUBLINGS, evidence.parts.share), 1)
     # Where the rows repeat a few points, no other kernel could find more in them.
     learns = float(evidence.learns_kernel) * min(2 * evidence.n_distinct / len(evidence.powers), 1)
     stated = evidence.noise_variance
@@ -124,9 +155,11 @@ def draw_curves(evidence: Evidence, spectrum: SampledSpectrum) -> Draws:
     errors, alphas = np.log(errors[:-1, rows, columns]), np.log(alphas[:-1, rows, columns])
     floor = np.log(noise[rows, columns], out=errors[NOW] - _ENDLESS, where=columns > 0)
     q, losses, units = _decays(spectrum), evidence.errors.losses, evidence.errors.units
+    bend = log_bend(evidence.variances, spectrum, sizes[:-1])
     return Draws(
         evidence,
         errors[NOW] - np.vstack([errors, floor]),
+        np.append(bend[NOW] - bend, 0)[:, None],
         _fine_fall(evidence),
         _pool_rise(evidence, spectrum),
         {
@@ -158,13 +191,10 @@ def _fine_fall(evidence: Evidence) -> Matrix:
 
 
 def _pool_rise(evidence: Evidence, spectrum: SampledSpectrum) -> Matrix:
-    """The variance that unlabelled rows have at each size, over nκ, which the spectrum gives."""
-    if (pool := evidence.pool) is None:
+    if evidence.pool is None:
         return np.zeros((len(DOUBLINGS) + 1, 1))
-    expected = pool.sizes * effective_ridge(spectrum, pool.sizes, pool.alpha / pool.sizes)
-    rises = np.log(pool.variances * expected[0] / expected)
-    doublings = np.log2(pool.sizes / evidence.n_units)
-    return np.asarray(np.interp(np.append(DOUBLINGS, np.inf), doublings, rises)[:, None])
+    sizes = evidence.n_units * 2 ** np.append(DOUBLINGS, np.inf)
+    return log_pool_rise(evidence.variances, evidence.pool, spectrum, sizes)[:, None]
 
 
 def _decays(spectrum: SampledSpectrum) -> Vector:
@@ -174,8 +204,3 @@ def _decays(spectrum: SampledSpectrum) -> Vector:
         np.where(_DECAY < 0, (spectrum.q - 1) / (low - 1), (high - 1) / (spectrum.q - 1))
     )
     return np.asarray(1 + (spectrum.q - 1) * np.exp(reach * _DECAY / ndtri(0.95)))
-
-
-def _faded(n: int) -> float:
-    """Doubts that come from having few rows are stated for a small pilot, and fade as 1/√n."""
-    return min(math.sqrt(_SMALL_PILOT / n), 1.0)

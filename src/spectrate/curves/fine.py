@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.spatial import KDTree
 from scipy.special import logsumexp, ndtri
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Matrix, Vector
+from spectrate.curves.pairs import Columns, Pairs
+from spectrate.threads import threaded_map
 
 SHARES = np.linspace(0.1, 0.9, 5)[:, None]  # h
 PEERS = 2.0 ** np.arange(-5, 2)  # 2K/n: how many of the pilot's rows share a row's structure.
@@ -22,13 +23,17 @@ PEERS = 2.0 ** np.arange(-5, 2)  # 2K/n: how many of the pilot's rows share a ro
 
 @dataclass(frozen=True)
 class Search:
-    """How widely the columns are searched."""
+    """How widely the columns are searched, and how their pairs are tested."""
 
-    columns: int = 24  # The most that are tried. Each one more costs time and dilutes the prior.
-    together: int = 3  # Enough for a place and a time, or a year, a month and a day.
-    beam: int = 3  # The best sets of each size, which are tried with one more column.
-    neighbours: int = 6  # Of each row. They hold nearly all of the closest 2n pairs.
+    together: int = 4  # Enough for a place and a time, or a year, a month, a day and a source.
+    beam: int = 5  # The best sets of each size, which are tried with one more column,
+    trials: int = 64  # unless that makes more sets than this.
+    coincidence: float = 3.0  # The prior weight of the coinciding pairs. Each size of set has 1.
     bins: int = 24  # Runs of pairs of nearly equal correlation, pooled for speed.
+    clip: float = 2.5  # Deviations. Two large residuals must not decide by themselves.
+    # The products' variance is measured, as uneven noise raises it. It is drawn towards 1 by
+    imagined_pairs: float = 4.0  # this many pairs,
+    least_variance: float = 0.5  # and kept up, so that rows without error prove nothing.
 
 
 SEARCH = Search()
@@ -42,24 +47,33 @@ class LeftOut:
     predictions: Matrix
     precision: Matrix  # (K + αI)⁻¹, which says how far residuals should be correlated anyway.
 
+    @property
+    def standardised(self) -> Matrix:
+        return np.asarray(self.residuals * np.sqrt(self.precision.diagonal())[:, None])
 
-def log_odds(features: Matrix, n_labels: int, left_out: LeftOut) -> Matrix:
-    """For each of `SHARES` and `PEERS`, the Bayes factor against no structure times its prior.
+    def correlations(self, pairs: Pairs) -> Vector:
+        (i, j), own = pairs, self.precision.diagonal()
+        return np.clip(self.precision[i, j] / np.sqrt(own[i] * own[j]), -0.999, 0.999)
 
-    `features` has the likeliest columns first, and `n_labels` columns of category codes last.
-    """
-    pairs = _Pairs(_positions(features, n_labels), _scores(left_out), left_out.precision)
-    width = pairs.positions.shape[1]
-    # Each size of set is as likely as another, and so is the set of all columns.
+
+def log_odds(columns: Columns, left_out: LeftOut, is_discrete: bool) -> Matrix:
+    """For each of `SHARES` and `PEERS`, the Bayes factor against no structure times its prior."""
+    test, width = (_ProductTest if is_discrete else _NormalTest)(left_out), columns.width
     sizes = range(1, min(SEARCH.together, width - 1) + 1)
-    found = [pairs.log_likelihood(frozenset(range(width)))]
+    found = [
+        test(columns.closest(frozenset(range(width)))),
+        test(columns.coinciding()) + math.log(SEARCH.coincidence),
+    ]
     beam: list[frozenset[int]] = [frozenset()]
+    kept = min(SEARCH.beam, SEARCH.trials // width)
     for size in sizes:
         sets = {chosen | {column} for chosen in beam for column in set(range(width)) - chosen}
-        tried = {chosen: pairs.log_likelihood(chosen) for chosen in sorted(sets, key=sorted)}
+        ordered = sorted(sets, key=sorted)
+        tried = dict(zip(ordered, map(test, threaded_map(columns.closest, ordered)), strict=True))
         found += [values - math.log(math.comb(width, size)) for values in tried.values()]
-        beam = sorted(tried, key=lambda chosen: -tried[chosen].max())[: SEARCH.beam]
-    return np.asarray(logsumexp(found, axis=0) - math.log((len(sizes) + 1) * found[0].size))
+        beam = sorted(tried, key=lambda chosen: -tried[chosen].max())[:kept]
+    weight = len(sizes) + 1 + SEARCH.coincidence
+    return np.asarray(logsumexp(found, axis=0) - math.log(weight * found[0].size))
 
 
 def remaining(multiple: float) -> Matrix:
@@ -76,67 +90,63 @@ def remaining(multiple: float) -> Matrix:
     return np.asarray(1 - SHARES + SHARES * unknown)
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    positions: Matrix
-    scores: Matrix
-    precision: Matrix
+class _NormalTest:
+    """The log likelihood of some pairs for each h and K, over that of no structure."""
 
-    def log_likelihood(self, columns: frozenset[int]) -> Matrix:
-        """Of the pairs that are closest in these columns, for each h and K over that of none."""
-        i, j = self._closest(sorted(columns))
-        own = self.precision.diagonal()
-        expected = np.clip(self.precision[i, j] / np.sqrt(own[i] * own[j]), -0.999, 0.999)
+    def __init__(self, left_out: LeftOut) -> None:
+        self.left_out, self.scores = left_out, _normal_scores(left_out)
+
+    def __call__(self, pairs: Pairs) -> Matrix:
+        first, second = self.scores[pairs[0]], self.scores[pairs[1]]
+        expected = self.left_out.correlations(pairs)
         # A pair's sum and difference are independent. Under the fit's process their variance is 1.
-        sums = np.sum((self.scores[i] + self.scores[j]) ** 2, axis=1) / (2 + 2 * expected)
-        differences = np.sum((self.scores[i] - self.scores[j]) ** 2, axis=1) / (2 - 2 * expected)
-        edges = np.unique(np.geomspace(1, len(i) + 1, SEARCH.bins).round().astype(int)) - 1
+        sums = np.sum((first + second) ** 2, axis=1) / (2 + 2 * expected)
+        differences = np.sum((first - second) ** 2, axis=1) / (2 - 2 * expected)
+        edges = np.unique(np.geomspace(1, len(first) + 1, SEARCH.bins).round().astype(int)) - 1
         counts = np.diff(edges)
         sums, differences, unlinked = np.add.reduceat(
             [sums, differences, 1 - np.abs(expected)], edges[:-1], axis=1
         )
-        reach = PEERS[:, None] * len(own) / 2
-        rho = SHARES[:, :, None] * np.exp(-(edges[:-1] + counts / 2) / reach) * unlinked / counts
+        fading = _fading(edges[:-1] + counts / 2, len(self.scores))
+        rho = SHARES[:, :, None] * fading * unlinked / counts
         terms = counts * np.log1p(-(rho**2)) + rho * (differences / (1 - rho) - sums / (1 + rho))
         return np.asarray(-terms.sum(axis=2) / 2)
 
-    def _closest(self, columns: list[int]) -> tuple[Indices, Indices]:
-        """Up to 2n pairs of rows, the closest first."""
-        points = self.positions[:, columns]
-        distances, others = KDTree(points).query(points, min(SEARCH.neighbours + 1, len(points)))
-        rows, places = np.nonzero(np.arange(len(points))[:, None] < others)
-        order = np.argsort(distances[rows, places])[: 2 * len(points)]
-        return rows[order], others[rows, places][order]
+
+class _ProductTest:
+    """The same from the mean of the residuals' products alone, which has less power.
+
+    Where a target takes few values, similar rows often have the same residual, and the normal
+    likelihood takes that for structure. The products' mean is zero whatever the noise's shape.
+    """
+
+    def __init__(self, left_out: LeftOut) -> None:
+        self.left_out, self.scores = left_out, _clipped_scores(left_out)
+
+    def __call__(self, pairs: Pairs) -> Matrix:
+        first, second = self.scores[pairs[0]], self.scores[pairs[1]]
+        expected = self.left_out.correlations(pairs)
+        products = np.sum(first * second - expected[:, None] * (first**2 + second**2) / 2, axis=1)
+        products /= 1 - expected**2
+        shape = _fading(np.arange(len(first)) + 0.5, len(self.scores)) * (1 - np.abs(expected))
+        count, imagined = np.sum(shape**2, axis=1), SEARCH.imagined_pairs
+        variance = (shape**2 @ products**2 + imagined) / (count + imagined)
+        gains = SHARES * (shape @ products) - SHARES**2 * count / 2
+        return np.asarray(gains / np.maximum(variance, SEARCH.least_variance))
 
 
-def _positions(features: Matrix, n_labels: int) -> Matrix:
-    """Numbers spread evenly over [0, 1], and categories a whole unit apart or more."""
-    first_label = features.shape[1] - n_labels
-    varying = np.flatnonzero(np.ptp(features, axis=0) > 0)
-    kept = sorted(varying, key=lambda column: column < first_label)[: SEARCH.columns]
-    columns = [features[:, c] if c >= first_label else _evened(features[:, c]) for c in kept]
-    positions = np.column_stack(columns or [np.zeros(len(features))])
-    # Ties are broken at random, and the same way in any order of the rows.
-    places = np.argsort(np.lexsort(positions.T))
-    return positions + 1e-6 * np.random.default_rng(0).random(positions.shape)[places]
+def _fading(places: Vector, n_rows: int) -> Matrix:
+    """e^(−k/K) for each K, at these places k among the closest pairs."""
+    return np.asarray(np.exp(-places / (PEERS[:, None] * n_rows / 2)))
 
 
-def _evened(column: Vector) -> Vector:
-    """Ranks would space all neighbours equally, so a few quantiles are joined by straight lines."""
-    ordered = np.sort(column)
-    knots = np.unique(ordered[np.linspace(0, len(column) - 1, 17, dtype=int)])
-    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
-    return np.interp(column, knots, ranks / (2 * len(column)))
-
-
-def _scores(left_out: LeftOut) -> Matrix:
+def _normal_scores(left_out: LeftOut) -> Matrix:
     """Normal scores of the residuals, with targets weighed by their error to a variance of 1.
 
     They are standardised among rows of like prediction. Otherwise skewed or uneven noise would
     make any two similar rows seem to err together.
     """
-    size = len(left_out.residuals)
-    scaled = left_out.residuals * np.sqrt(left_out.precision.diagonal())[:, None]
+    scaled, size = left_out.standardised, len(left_out.residuals)
     order, window = np.argsort(left_out.predictions, axis=0), max(size // 10, 20)
     ranks = np.take_along_axis(scaled.argsort(axis=0).argsort(axis=0), order, axis=0)
     normal = ndtri((ranks + 1) / (size + 1))
@@ -145,3 +155,14 @@ def _scores(left_out: LeftOut) -> Matrix:
     weights = np.sum(scaled**2, axis=0)
     scores: Matrix = np.take_along_axis(normal, order.argsort(axis=0), axis=0)
     return np.asarray(scores * np.sqrt(weights / weights.sum()))
+
+
+def _clipped_scores(left_out: LeftOut) -> Matrix:
+    """Standardised residuals with their tails drawn in. A row's have a mean square sum of 1."""
+    scores = left_out.standardised
+    for _ in range(3):  # Each round lowers the deviation, and so the limit.
+        scores = scores - scores.mean(axis=0)
+        limit = SEARCH.clip * scores.std(axis=0)
+        scores = scores.clip(-limit, limit)
+    scores -= scores.mean(axis=0)
+    return np.asarray(scores / (np.sqrt(scores.var(axis=0).sum()) or 1))

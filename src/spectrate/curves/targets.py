@@ -26,13 +26,13 @@ _TINY = 1e-250
 class Prior:
     """What is believed of a target before its pilot is seen."""
 
-    noiseless: float = 0.25  # The odds of no noise at all, so that a floor needs evidence.
+    noiseless: float = 0.03  # The odds of no noise at all, so that a floor needs evidence.
     # Noise slows a curve, so those odds grow as this power of the error's fall within the pilot.
-    haste: float = 2.0
+    haste: float = 4.0
     # Otherwise a beta law for the noise's share of today's error: often near 1, sometimes near 0.
     noise_share: tuple[float, float] = (0.5, 0.25)
     smoothness_doubt: float = 1.0  # 2rq is log-normal about 1, or the process's own if more.
-    fall_doubt: float = 0.05  # How closely the theory should give the fall within the pilot.
+    fall_doubt: float = 0.15  # How closely the theory should give the fall within the pilot.
 
 
 PRIOR = Prior()

@@ -7,16 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector, spread
+from spectrate.arrays import Indices, Matrix, Vector, spread
 from spectrate.backends.jitter import factorise
 from spectrate.curves import fine
-from spectrate.curves.evidence import Pool
+from spectrate.curves.variance import Variances
 from spectrate.rows.sample import Sample
 from spectrate.solvers.system import System
 from spectrate.theory.sampled import READING
 
 MOST_POOL_ROWS = 4000  # Their Cholesky factor costs about one small fit.
 _FEWEST_TEST_ROWS = 20
+_PARTS = 4
 
 
 @dataclass(frozen=True)
@@ -67,33 +68,48 @@ class Decomposition:
         residuals = precision @ self.targets / precision.diagonal()[:, None]
         return fine.LeftOut(residuals, self.targets - residuals, precision)
 
-    def pool(self, points: Matrix, memory: int, are_independent: bool) -> Pool:
-        """The variance on unlabelled points, given these rows and then more and more of the pool.
+    def variances(self) -> Variances:
+        """On these rows, given a quarter, a half and three quarters of them, and all the others.
 
-        One Cholesky factor L gives it at every size: given the first m rows, row i has the
-        variance Σ L_ik² over k ≥ m. Rows of one group would flatter each other, so unless they
-        are independent, only today's variance is measured.
+        The quarters take turns, so that every size is judged on the same rows.
         """
-        own, system = len(self.points), self.system
+        count = len(self.points)
+        points = self.points[np.random.default_rng(0).permutation(count)]
+        sizes = np.arange(1, _PARTS) * count // _PARTS
+        turns = [self._given(np.roll(points, shift, axis=0), sizes) for shift in (0, *sizes)]
+        left_out = np.mean(1 / (self.vectors**2 @ (1 / (self.values + self.alpha))))
+        values = np.append(np.mean(turns, axis=0), left_out)
+        return Variances(np.append(sizes, count - 1.0), values, self.alpha)
+
+    def pool(self, points: Matrix, memory: int, are_independent: bool) -> Variances:
+        """On unlabelled points, given these rows and then more and more of the pool.
+
+        Rows of one group would flatter each other, so unless they are independent, only today's
+        variance is measured.
+        """
+        own = len(self.points)
         room = max(min(MOST_POOL_ROWS, isqrt(memory // 16)) - own, _FEWEST_TEST_ROWS)
         drawn = np.random.default_rng(0).permutation(spread(points, room))
         every = np.vstack([self.points, drawn])
+        doubled = own * 2 ** np.arange(1, 8 if are_independent else 1)
+        sizes = np.append(own, doubled[doubled < 0.9 * len(every)])
+        return Variances(sizes.astype(float), self._given(every, sizes), self.alpha)
+
+    def _given(self, points: Matrix, sizes: Indices) -> Vector:
+        """The mean variance of the later points, given each number of the first ones.
+
+        One Cholesky factor L has them all: given m rows, row i has the variance Σ L_ik² over k ≥ m.
+        """
+        system = self.system
         # A constant term that dwarfs the kernel acts as an intercept.
         constant = 10 * float(system.diagonal(self.points).mean()) if system.intercept else 0.0
 
         def build() -> Matrix:
-            matrix = system.backend.gram(system.form, every)
+            matrix = system.backend.gram(system.form, points)
             matrix += constant
             return matrix
 
         factor = factorise(build, self.alpha, system.backend)[0]
-        doubled = own * 2 ** np.arange(1, 8)
-        sizes = [own, *doubled[doubled < 0.9 * len(every)]] if are_independent else [own]
-        variances = [_mean_variance(factor, size) for size in sizes]
-        left_out = np.mean(1 / (self.vectors**2 @ (1 / (self.values + self.alpha))))
-        return Pool(len(points), np.array(sizes, float), np.array(variances) / left_out, self.alpha)
-
-
-def _mean_variance(factor: Matrix, given: int) -> float:
-    columns = (factor[k:, k] for k in range(given, len(factor)))
-    return float(sum(column @ column for column in columns)) / (len(factor) - given)
+        columns = (factor[k:, k] for k in range(len(factor)))
+        totals = np.cumsum([column @ column for column in columns][::-1])[::-1]
+        return np.asarray(totals[sizes] / (len(factor) - sizes))

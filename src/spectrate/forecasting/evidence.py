@@ -1,18 +1,22 @@
 """Reading a forecast's evidence from a fit to the pilot."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import isqrt
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Mask, Matrix, Vector
+from spectrate.backends import Backend
 from spectrate.curves import fine
-from spectrate.curves.evidence import Errors, Evidence
+from spectrate.curves.evidence import Errors, Evidence, Parts
+from spectrate.curves.pairs import Columns
+from spectrate.errors import InputError
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import Training, train
 from spectrate.forecasting.decomposition import Decomposition
-from spectrate.forecasting.task import Fit
+from spectrate.forecasting.task import Fit, Task
 from spectrate.losses import SQUARED
 from spectrate.rows.copies import merge_copies
 from spectrate.rows.sample import Sample
@@ -33,6 +37,7 @@ class Budget:
 
 
 BUDGET = Budget()
+_MOST_TIES = 0.1  # The chance that two rows' targets are equal, if they are to count as continuous.
 
 
 def observations(sample: Sample) -> Sample:
@@ -56,11 +61,16 @@ def distinct_rows(inputs: Inputs) -> Inputs:
     return replace(inputs, sample=replace(rows, weights=np.ones(len(rows))))
 
 
-def measure(settings: Settings, inputs: Inputs, fit: Fit, unlabelled: Matrix | None) -> Evidence:
+def measure(task: Task, inputs: Inputs, fit: Fit, unlabelled: Matrix | None) -> Evidence:
     """The evidence of a fit to `inputs`, and of any encoded rows without a target."""
-    rng, model = np.random.default_rng(settings.random_state), fit.model
-    rows, errors = _fitted_rows(inputs, fit.training), _errors(fit, inputs.sample)
-    plain, rows, working = _by_least_squares(settings, replace(inputs, sample=rows), fit.training)
+    settings, model = task.settings, fit.model
+    rng, errors = np.random.default_rng(settings.random_state), _errors(fit, inputs.sample)
+    fitted = replace(inputs, sample=_fitted_rows(inputs, fit.training))
+    plain, rows, working = _by_least_squares(settings, fitted, fit.training)
+    squares, folds = _reported(working.left_out)[1] ** 2, _folds(rows, rng)
+    parts = _own_parts(task, fitted, fit, folds) or _plain_parts(
+        plain, replace(inputs, sample=rows), task.backend, folds, squares
+    )
     size = min(BUDGET.decomposed_rows, isqrt(plain.memory // BUDGET.bytes_per_entry))
     independent = _one_from_each_group(rows, rng).at_most(size, rng)
     alpha = float(working.model.alphas.mean())
@@ -68,12 +78,14 @@ def measure(settings: Settings, inputs: Inputs, fit: Fit, unlabelled: Matrix | N
     evidence = Evidence(
         n_rows=len(inputs.sample),
         n_units=Split(rows).n_units,
+        n_columns=rows.X.shape[1],
         errors=errors,
-        squares=_reported(working.left_out)[1] ** 2,
-        part=_error_in_parts(plain, replace(inputs, sample=rows), working, rng),
+        squares=squares,
+        parts=parts,
         eigenvalues=process.eigenvalues,
         powers=process.powers,
         n_distinct=process.n_distinct,
+        variances=process.variances(),
         alphas=model.alphas,
         tunes_alpha=settings.alpha is None,
         stated_alpha=None if plain.alpha is None else alpha,
@@ -84,11 +96,29 @@ def measure(settings: Settings, inputs: Inputs, fit: Fit, unlabelled: Matrix | N
         pool = process.pool(model.kernel.embed(unlabelled), plain.memory, rows.groups is None)
         evidence = replace(evidence, pool=pool)
     if inputs.sample.time is not None:  # What is fine in time is no help with later rows.
-        return replace(evidence, drift=_drift(fit, errors))
+        return replace(evidence, drift=_drift(fit.training))
     if settings.chooses_kernel and not evidence.is_exact:
-        odds = fine.log_odds(independent.X, inputs.n_labels, process.left_out())
-        return replace(evidence, fine=odds)
+        columns = Columns.of(independent.X, inputs.n_labels)
+        is_discrete = settings.target_loss is not SQUARED or _has_ties(independent.Y)
+        return replace(evidence, fine=fine.log_odds(columns, process.left_out(), is_discrete))
     return evidence
+
+
+def _has_ties(Y: Matrix) -> bool:
+    """Whether two rows often have the same value of some target."""
+    shares = (np.unique_counts(y).counts / len(y) for y in Y.T)
+    return any(each @ each > _MOST_TIES for each in shares)
+
+
+def _with_kernel(settings: Settings, inputs: Inputs, training: Training) -> Settings:
+    """For further fits to the rows that `training` kept, with its kernel."""
+    return replace(
+        settings,
+        kernel=settings.kernel if inputs.matrix is not None else training.model.kernel,
+        length_scale=None,
+        drop_wild_rows=False,
+        max_memory=int(BUDGET.memory_share * settings.memory),
+    )
 
 
 def _by_least_squares(
@@ -100,14 +130,10 @@ def _by_least_squares(
     """
     rows, loss = inputs.sample, settings.target_loss
     plain = replace(
-        settings,
-        kernel=settings.kernel if inputs.matrix is not None else training.model.kernel,
-        length_scale=None,
+        _with_kernel(settings, inputs, training),
         alpha=settings.alpha if loss is SQUARED else None,
         loss=SQUARED.name,
         classifies=False,
-        drop_wild_rows=False,
-        max_memory=int(BUDGET.memory_share * settings.memory),
     )
     if loss is SQUARED and np.all(rows.weights == 1):
         return plain, rows, training
@@ -153,29 +179,51 @@ def _errors(fit: Fit, given: Sample) -> Errors:
     return Errors(losses, units)
 
 
-def _drift(fit: Fit, later: Errors) -> float:
+def _drift(training: Training) -> float:
     """The share by which the error on later rows exceeds that on shuffled ones."""
-    shuffled = fit.left_out_losses(*_reported(fit.training.left_out))["mse"].mean()
-    whole = later.mean("mse")
-    return float(np.clip(1 - shuffled / whole, 0, 1 - 1e-9)) if whole else 0.0
+    assert training.timeless is not None
+    shuffled, later = training.timeless.mse.mean(), training.model.validated.mse.mean()
+    return float(np.clip(1 - shuffled / later, 0, 1 - 1e-9)) if later else 0.0
 
 
-def _error_in_parts(
-    settings: Settings, inputs: Inputs, training: Training, rng: np.random.Generator
-) -> tuple[float, Vector]:
-    """A part's share of the pilot, and the mean left-out error within the parts.
+def _folds(rows: Sample, rng: np.random.Generator) -> list[Mask]:
+    """Each row is scored in one and in the whole pilot, so most noise cancels from their ratio."""
+    folds = Split(rows).folds(BUDGET.parts, rng)
+    return list(folds[: 1 + BUDGET.rows_in_parts * BUDGET.parts // len(rows)])
 
-    Each row is scored here and in the whole pilot, so most noise cancels from the errors' ratio.
-    """
-    rows = inputs.sample
-    parts = Split(rows).folds(BUDGET.parts, rng)
-    parts = parts[: 1 + BUDGET.rows_in_parts * BUDGET.parts // len(rows)]
-    errors = []
-    for part in parts:
-        fit = train(settings, replace(inputs, sample=rows[part]), training.system.backend)
-        assert fit.model.validation is not None
-        errors.append(fit.model.validation.mse)
-    shares = [part.mean() for part in parts]
+
+def _plain_parts(
+    settings: Settings, inputs: Inputs, backend: Backend, folds: list[Mask], squares: Matrix
+) -> Parts:
+    fits = (train(settings, replace(inputs, sample=inputs.sample[f]), backend) for f in folds)
+    errors = [fit.model.validated.mse for fit in fits]
+    return Parts(*_pooled(folds, errors), squares.mean(axis=0), are_least_squares=True)
+
+
+def _own_parts(task: Task, inputs: Inputs, fit: Fit, folds: list[Mask]) -> Parts | None:
+    """In the task's own loss and with its text read afresh. None if the theory has its problem."""
+    if task.text:
+        with suppress(InputError):  # A part may be too small for its text to be told from names.
+            fits = (task.fit(task.part(inputs, inputs.sample[fold])) for fold in folds)
+            errors = [each.model.validated.deviance for each in fits]
+            whole = fit.training.timeless or fit.model.validated
+            return Parts(*_pooled(folds, errors), whole.deviance, are_least_squares=False)
+    if task.settings.target_loss is SQUARED:
+        return None
+    fixed = replace(task, settings=_with_kernel(task.settings, inputs, fit.training))
+    fits = (fixed.fit(replace(inputs, sample=inputs.sample[fold])) for fold in folds)
+    errors = [_own_loss(each) for each in fits]
+    return Parts(*_pooled(folds, errors), _own_loss(fit), are_least_squares=False)
+
+
+def _own_loss(fit: Fit) -> Vector:
+    """On left-out rows, under a kernel that may have been learned from them."""
+    losses = fit.left_out_losses(*_reported(fit.training.left_out))
+    return np.asarray(losses["deviance" if fit.classes is None else "log_loss"].mean(axis=0))
+
+
+def _pooled(folds: list[Mask], errors: list[Vector]) -> tuple[float, Vector]:
+    shares = [fold.mean() for fold in folds]
     return float(np.mean(shares)), np.average(errors, axis=0, weights=shares)
 
 

@@ -117,13 +117,13 @@ def forecast_from(
         raise InputError(f"a forecast needs {_FEWEST_GROUPS} groups or more, not {count}")
     fit = task.fit(inputs)
     pool = None if unlabelled is None else _encoded_pool(unlabelled, fit.model.kernel)
-    evidence = measure(task.settings, inputs, fit, pool)
+    evidence = measure(task, inputs, fit, pool)
     evidence = replace(
         evidence,
         notes=(*task.notes, *evidence.notes),
         n_copies=len(given.sample) - len(rows),
         noise_variance=None if noise_variance is None else float(noise_variance),
-        pool=evidence.pool and replace(evidence.pool, n_rows=row_count(unlabelled)),
+        n_unlabelled=0 if unlabelled is None else row_count(unlabelled),
     )
     subject = Subject(task.target, task.settings.log_target, fit.model, task.backend)
     return Forecast(evidence, subject)

@@ -159,9 +159,9 @@ def _goal(forecast: Answers, metric: str, goal: float) -> str:
     floor = _floor(forecast, metric)
     floor = "the least error in sight" if "none" in floor else f"the noise floor of {floor}"
     words = f"{name} {_prospect(rows, forecast.n_rows, floor)}."
-    pool = forecast.evidence.pool
-    if pool and forecast.n_rows + pool.n_rows < rows.value < math.inf:
-        words += f" The {pool.n_rows:,} unlabelled rows would not be enough."
+    pool = forecast.evidence.n_unlabelled
+    if pool and forecast.n_rows + pool < rows.value < math.inf:
+        words += f" The {pool:,} unlabelled rows would not be enough."
     return words if rows.checked or math.isinf(rows.value) else f"{words} That is {_UNCHECKED}."
 
 
