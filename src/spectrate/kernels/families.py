@@ -11,6 +11,7 @@ from spectrate.errors import InputError
 from spectrate.kernels.base import Kernel
 from spectrate.kernels.features import Centred, Warped
 from spectrate.kernels.profiles import Form, Profile, Term, runs
+from spectrate.threads import spans, threaded_map
 
 _EMBEDDED_AT_ONCE = 2**16
 
@@ -50,11 +51,12 @@ class Embedding:
 
     def __call__(self, X: Matrix) -> Matrix:
         points = np.empty((len(X), self.width))
-        step = max(_EMBEDDED_AT_ONCE // X.shape[1], 256)
-        for start in range(0, len(X), step):
-            block = X[start : start + step]
-            labels = block[:, X.shape[1] - self.n_labels :]
-            points[start : start + step] = place(self.features.shapes(block), labels, self.maps)
+
+        def fill(rows: slice) -> None:
+            labels = X[rows, X.shape[1] - self.n_labels :]
+            points[rows] = place(self.features.shapes(X[rows]), labels, self.maps)
+
+        list(threaded_map(fill, spans(len(X), max(_EMBEDDED_AT_ONCE // X.shape[1], 256))))
         return points
 
 

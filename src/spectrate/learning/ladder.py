@@ -150,10 +150,8 @@ class Ladder(Learner):
     @property
     def _repaying_size(self) -> float:
         """`size`, of which the part above 1 counts for less as more of the target is noise."""
-        noise = float(
-            np.mean(self._coarse_residuals**2)
-            / (np.mean(self._scaled.family.rows.sample.Y**2) + TINY)
-        )
+        variance = np.mean(self._scaled.family.rows.sample.Y**2, dtype=float)
+        noise = np.mean(self._coarse_residuals**2) / (variance + TINY)
         return float(min(self.size, self.size ** max(1 - noise / EFFORT.idle_noise, 0)))
 
     def _may_be_exact(self) -> bool:

@@ -13,6 +13,7 @@ from spectrate.arrays import Indices, Mask, Matrix, spread
 from spectrate.encoding import Encoding
 from spectrate.rows.copies import distinct, middle_and_spread
 from spectrate.rows.sample import Sample
+from spectrate.threads import thread_count
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def find_clumps(sample: Sample, encoding: Encoding | None) -> Clumps | None:
         return None
     probes = spread(np.arange(len(points)), _probe_count(points))
     found = [
-        _clumps_in(points[:, columns], is_number[columns], targets, probes)
+        _clumps_in(points.compress(columns, axis=1), is_number[columns], targets, probes)
         for columns in _column_sets(points, sources, probes)
     ]
     widest = min(filter(None, found), key=lambda clumps: clumps.groups.max(), default=None)
@@ -79,7 +80,8 @@ def _standardised(X: Matrix, n_numbers: int) -> tuple[Matrix, Indices]:
     """Some of the columns that vary, each of unit spread, and their positions."""
     columns = spread(np.flatnonzero(np.ptp(X, axis=0) > 0), TIGHTNESS.most_columns)
     # Levels with neighbouring codes are no more alike than any others.
-    X = np.where(columns < n_numbers, X[:, columns], np.sin(1e3 * X[:, columns] ** 2))
+    X, is_label = X.take(columns, axis=1), columns >= n_numbers
+    X[:, is_label] = np.sin(1e3 * X[:, is_label] ** 2)
     middle, widths = middle_and_spread(X)
     return (X - middle) / widths, columns
 
@@ -90,14 +92,20 @@ def _probe_count(points: Matrix) -> int:
 
 def _column_sets(points: Matrix, sources: Indices, probes: Indices) -> list[Mask]:
     """All inputs, and all but the one that most keeps close rows apart, as a row number would."""
-    members, votes = np.unique(sources)[:, None] == sources, []
+    members = np.unique(sources)[:, None] == sources
     if len(members) < 3:
         return [members.any(axis=0)]
-    for probe in probes[: TIGHTNESS.probes[0]]:
-        squares = members.astype(float) @ np.square(points - points[probe]).T
+    columns = np.ascontiguousarray(points.clip(-1e9, 1e9).T, np.float32)
+    sums = members.astype(np.float32)
+
+    def vote(probe: int) -> int:
+        gaps = columns - columns[:, [probe]]
+        squares = sums @ np.square(gaps, out=gaps)
         rest = squares.sum(axis=0) - squares.max(axis=0)
         rest[probe] = np.inf
-        votes.append(squares[:, rest.argmin()].argmax())
+        return int(squares[:, rest.argmin()].argmax())
+
+    votes = list(map(vote, probes[: TIGHTNESS.probes[0]]))
     return [members.any(axis=0), ~members[np.bincount(votes).argmax()]]
 
 
@@ -150,7 +158,8 @@ def _by_chance(distances: Matrix, gap: float) -> float:
 def _linked(points: Matrix, count: int, gap: float, width: float) -> Indices:
     """Each row's clump: the rows within a clump's usual `width`, or before a wide gap."""
     reach = 2 * width / gap + 1e-9  # Looking no further keeps the search quick.
-    distances, near = scipy.spatial.KDTree(points).query(points, count + 1, 0, 2, reach)
+    tree = scipy.spatial.KDTree(points)
+    distances, near = tree.query(points, count + 1, 0, 2, reach, workers=thread_count())
     # The first neighbour is the row itself, or its equal.
     partners = _partners(np.minimum(distances[:, 1:], reach), gap)
     rows, ranks = np.nonzero((np.arange(count + 1) <= partners[:, None]) | (distances <= width))

@@ -41,14 +41,17 @@ def _fingerprints(sample: Sample, kernel_matrix: Matrix) -> Matrix:
 
 def distinct(table: Matrix) -> tuple[Indices, Indices]:
     """Each distinct row's first index, in lexicographic order, and each row's place among them."""
-    places = np.zeros(len(table), np.int64)
+    keys, n_keys, room = np.zeros(len(table), np.int64), 1, 2**62 // max(len(table), 1)
     for column in table.T:
-        _, ranks = np.unique(column, return_inverse=True)
-        _, first, places = np.unique(
-            places * len(table) + ranks, return_index=True, return_inverse=True
-        )
-        if len(first) == len(table):
-            break
+        values, ranks = np.unique(column, return_inverse=True)
+        keys, n_keys = keys * len(values) + ranks, n_keys * len(values)
+        if n_keys > room:  # Or another column might overflow.
+            used, keys = np.unique(keys, return_inverse=True)
+            if (n_keys := len(used)) == len(table):
+                break
+    used, places = np.unique(keys, return_inverse=True)
+    first = np.full(len(used), len(table))
+    np.minimum.at(first, places, np.arange(len(table)))  # `return_index` would sort far slower.
     return first, places
 
 
