@@ -152,6 +152,16 @@ def test_fine_structure_is_found_under_other_losses():
         assert local_part(model)
 
 
+@pytest.mark.usefixtures("few_centres")
+@pytest.mark.filterwarnings("ignore::spectrate.FeedWarning")
+def test_amounts_in_other_units_get_the_same_fit_even_far_from_the_rows():
+    (X, y), new = ripples(3000), np.vstack([X_TEST[:20], [[31, 15], [60, 60]]])
+    model = sr.AutoKernelRidge("matern52", 1, solver="nystrom", loss="poisson")
+    small, large = (model.fit(X, unit * np.exp(y)).predict(new) / unit for unit in (1, 1e4))
+    assert local_part(model)
+    assert_allclose(large, small, rtol=0.02)
+
+
 def test_a_far_point_gets_the_prior():
     kernel, X = kernel_of("matern32", 2), ripples(300)[0].astype(np.float32)
     posterior = LocalPosterior(arranged(kernel, X), np.ones(300), np.zeros(1), True, 32)

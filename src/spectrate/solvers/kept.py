@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, row_keys, spread
+from spectrate.arrays import Indices, Matrix, Vector, row_keys, spread
 from spectrate.model.index import arrange
 from spectrate.model.local import Kriging, Neighbourhoods
 from spectrate.rows.blocks import Rows
@@ -65,6 +65,12 @@ class Kept:
         if len(self._krigings) > _REMEMBERED:
             del self._krigings[next(iter(self._krigings))]
         return kriging
+
+    @cached_property
+    def level(self) -> Vector:
+        """Each target's mean, given an intercept. A loss's working targets are not centred."""
+        means = np.asarray(self.rows.mean(self.rows.Y))
+        return means if self.system.intercept else np.zeros_like(means)
 
     @cached_property
     def _seen(self) -> Neighbourhoods:

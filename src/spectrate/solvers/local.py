@@ -6,9 +6,11 @@ With g the fit on a few centres, and W the neighbours' shares, a prediction is
 
 At θ = 1, η = 0 the neighbours predict what g misses, and at θ = η = 1 they predict y unaided. At
 θ = η = 0 they are ignored. Noise calls for a lower θ, and too few centres for a higher η. The held
-rows choose both for each target, by least squares.
+rows choose both for each target, by least squares. Both y and g are measured from the rows' mean,
+so that is what a point far from every row is drawn towards.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,7 +41,7 @@ class _Trial:
 
 
 class Local(HeldOutSolver):
-    """Without `centres`, g is zero."""
+    """Without `centres`, g is the rows' mean."""
 
     trusts_likelihood = True  # So few rows hardly feel α, and θ makes up for the rest.
     patience = Patience(tolerance=0.015, flat=0.015)  # Each trial predicts all the held rows anew.
@@ -65,21 +67,23 @@ class Local(HeldOutSolver):
         return LeftOut(self.sample, trial.residuals, trial.variances)
 
     def solve(self, alphas: Vector) -> Solution:
-        trial, rows = self._at(alphas), self.kept.rows
+        trial, rows, level = self._at(alphas), self.kept.rows, self.kept.level
         totals = trial.variances + alphas / self.sample.weights[:, None]
         misfits = self.kept.n_rows * np.mean(trial.residuals**2 / (totals + TINY), axis=0)
         if self.centres is None:
-            nothing = np.empty((0, rows.X.shape[1])), np.empty((0, len(alphas))), 0 * alphas
-            return Solution(Expansion(*nothing, LocalFit(self.posterior(alphas), rows.Y)), misfits)
+            no_centres = np.empty((0, rows.X.shape[1])), np.empty((0, len(alphas)))
+            alone = LocalFit(self.posterior(alphas), rows.Y - level)
+            return Solution(Expansion(*no_centres, level, alone), misfits)
         solution = self.centres.solve(alphas)
         smooth = solution.expansion
         residuals = self._values(solution, np.arange(len(rows)))
         residuals *= trial.eta - trial.theta
         residuals += trial.theta * rows.Y
+        residuals -= trial.eta * level
         expansion = Expansion(
             smooth.centres,
             (1 - trial.eta) * smooth.coefficients,
-            (1 - trial.eta) * smooth.intercepts,
+            (1 - trial.eta) * smooth.intercepts + trial.eta * level,
             LocalFit(self.posterior(alphas), residuals),
         )
         return replace(solution, expansion=expansion, misfits=misfits)
@@ -118,23 +122,25 @@ class Local(HeldOutSolver):
         for index, alpha in enumerate(distinct.tolist()):
             own, kriging = which == index, self.kept.kriging(self.n_neighbours, alpha)
             variances[:, own] = kriging.variances[:, None]
-            alone = np.column_stack([kriging.of(self.kept.rows.Y[:, t]) for t in targets[own]])
+            levels = self.kept.level[targets[own]]
+            alone = _kriged(kriging, (self.kept.rows.Y[:, t] for t in targets[own]), levels)
             residuals[:, own] = self.sample.Y[:, targets[own]] - alone
             if self.centres is not None:
                 smooth = self.centres.solve(alphas[own], targets[own], with_held=False)
                 residuals[:, own], theta[own], eta[own] = self._blended(
-                    smooth, kriging, alone, self.sample.Y[:, targets[own]]
+                    smooth, kriging, alone, targets[own]
                 )
         return _Trial(residuals, variances, theta, eta)
 
     def _blended(
-        self, smooth: Solution, kriging: Kriging, alone: Matrix, Y: Matrix
+        self, smooth: Solution, kriging: Kriging, alone: Matrix, targets: Indices
     ) -> tuple[Matrix, Vector, Vector]:
         """The held rows' residuals, θ and η, given what their neighbours `alone` predict."""
+        Y = self.sample.Y[:, targets]
         g = smooth.expansion(self.system.kernel, self.sample.X, self.system.backend)
         needed, places = np.unique_inverse(kriging.rows)
         among = kriging._replace(rows=places.reshape(kriging.rows.shape))
-        carried = np.column_stack([among.of(column) for column in self._values(smooth, needed).T])
+        carried = _kriged(among, self._values(smooth, needed).T, self.kept.level[targets])
         steps, roots = np.stack([alone - carried, carried - g]), np.sqrt(self.sample.weights)
         blends = np.array(
             [_shares(roots * steps[..., t], roots * (Y - g)[:, t]) for t in range(Y.shape[1])]
@@ -145,6 +151,12 @@ class Local(HeldOutSolver):
         """g at some of the kept rows."""
         assert smooth.on_centres is not None
         return self.system.values(smooth.on_centres, self.kept.rows.X, rows)
+
+
+def _kriged(kriging: Kriging, columns: Iterable[Vector], levels: Vector) -> Matrix:
+    """Each column as the neighbours predict it. What their shares leave goes to its level."""
+    left = 1 - kriging.shares.sum(axis=1, dtype=float)
+    return np.column_stack([kriging.of(column) for column in columns]) + np.outer(left, levels)
 
 
 def _shares(steps: Matrix, wanted: Vector) -> Vector:
