@@ -204,3 +204,11 @@ def test_codes_are_left_out_of_streamed_rows():
     table = pl.LazyFrame({"x": x, "y": np.where(np.arange(5000) % 10, np.sin(x), -9999)})
     model = sr.AutoKernelRidge("rbf", 1, n_centers=30, max_memory="2MB").fit(table, "y")
     assert np.abs(model.predict(x[:, None]) - np.sin(x)).max() < 0.01
+
+
+def test_a_row_that_shares_only_one_target_with_a_wild_row_is_not_wild():
+    X, y = plain.table(200)
+    X[1], y[1] = X[0], y[0]
+    Y = np.column_stack([y, y])
+    Y[1, 1] = 500
+    assert sr.AutoKernelRidge("rbf", 2).fit(X, Y).wild_rows_.tolist() == [1]

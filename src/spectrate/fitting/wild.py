@@ -123,10 +123,8 @@ def with_copies_named(model: Model, sample: Sample) -> Model:
         return model
     wild = sample[np.isin(sample.origins, model.wild_rows)]
     assert wild.origins is not None
-    places, values = (
-        _places_among(wild, sample),
-        dict(zip(model.wild_rows, model.wild_values, strict=True)),
-    )
+    places = _places_among(wild, sample)
+    values = dict(zip(model.wild_rows, model.wild_values, strict=True))
     rows = np.unique_all(np.where(places >= 0, sample.origins, -1))
     found = rows.indices[rows.values >= 0]
     originals = wild.origins[places[found]].tolist()
@@ -144,7 +142,8 @@ def _places_among(few: Sample, rows: Sample) -> Indices:
     places = np.full(len(rows), -1)
     for place in range(len(few)):
         alike = np.flatnonzero(rows.Y[:, 0] == few.Y[place, 0])
-        places[alike[(rows.X[alike] == few.X[place]).all(axis=1)]] = place
+        is_same = np.hstack([rows.X[alike] == few.X[place], rows.Y[alike] == few.Y[place]])
+        places[alike[is_same.all(axis=1)]] = place
     return places
 
 
