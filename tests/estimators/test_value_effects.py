@@ -78,3 +78,29 @@ def test_every_answer_of_a_model_has_the_effects(tmp_path):
     assert_allclose(sr.load(tmp_path / "model").predict(new), predicted)
     assert plain.rms(model.explain(new).values[:, 0] - new[:, 0]) < 0.15
     assert not sr.AutoKernelRidge("rbf", n_centers=30).fit(X, y)._fitted.models[0].value_effects
+
+
+def test_effects_are_found_where_nearly_every_row_has_copies():
+    X, _ = priced(40_000)
+    X[:, 0] = X[:, 0].round()
+    chances = expit(X[:, 0] + BY_PRICE[(10 * X[:, 1]).round().astype(int)])
+    y = np.random.default_rng(2).random(len(X)) < chances
+    model = sr.AutoKernelRidgeClassifier(n_centers=30).fit(X, y)
+    assert plain.rms(model.predict_proba(X)[:, 1] - chances) < 0.07  # Without them, 0.2.
+
+
+def test_effects_do_not_depend_on_validation_and_count_on_later_rows():
+    X, signal = priced(6000)
+    y = signal + np.random.default_rng(2).normal(0, 0.3, 6000)
+    model = sr.AutoKernelRidge(n_centers=30).fit(X, y, time=np.arange(6000))
+    assert model.validation_mse_ == pytest.approx(0.3**2, rel=0.25)
+    unchecked = sr.AutoKernelRidge(n_centers=30, validate=False, drop_wild_rows=False).fit(X, y)
+    assert_allclose(unchecked.predict(X), model.predict(X), atol=0.05)
+
+
+def test_effects_are_not_taken_for_the_flattery_of_repeated_visits():
+    (X, signal), rng = priced(2000), np.random.default_rng(2)
+    subjects = np.column_stack([X, rng.uniform(-1, 1, (2000, 3))]).repeat(5, axis=0)
+    visits = np.column_stack([subjects, rng.uniform(-1, 1, 10_000)])
+    y = signal.repeat(5) + rng.normal(0, 0.3, 10_000)
+    assert sr.AutoKernelRidge(n_centers=30).fit(visits, y).validation_mse_ < 0.2

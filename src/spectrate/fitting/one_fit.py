@@ -16,6 +16,7 @@ from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
 from spectrate.fitting.validation import unseen_residuals, validation_of
 from spectrate.fitting.value_effects import value_effects
+from spectrate.learning.choice import Learned
 from spectrate.learning.comparison import Conditions
 from spectrate.losses import SQUARED
 from spectrate.model.fitted_kernel import FittedKernel
@@ -55,8 +56,9 @@ class Training:
 
 
 def fit_once(
-    settings: Settings, inputs: Inputs, backend: Backend, like: Plan | None = None
+    settings: Settings, inputs: Inputs, backend: Backend, like: Training | None = None
 ) -> Training:
+    """A fit that is `like` an earlier one follows its plan, and makes no trials of its own."""
     rng, memory = np.random.default_rng(settings.random_state), settings.memory
     problem = _problem(settings, inputs, memory)
     direct_plan(problem, settings.solver)  # Refuses before any work is done.
@@ -78,23 +80,16 @@ def fit_once(
         system.require_positive_semidefinite(points.X)
     rows = inputs.rows and inputs.rows.mapped(to_points)
     best = learned.best if learned else None
-    solving = Solving(settings, system, points, rows, best, rng, like=like)
+    # A stated kernel is all that the user wants.
+    is_free = settings.kernel is None and learned is not None and problem.n_targets == 1
+    solving = Solving(settings, system, points, rows, best, rng, has_value_term=is_free)
+    solving = _following(like, solving) if like else solving
     solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
     effects, solved = _with_value_effects(solved, solving, replace(sample, Y=points.Y))
 
-    unseen, validation = solved.left_out, None
-    if settings.validates and unseen is not None and solved.effective_dimension is not None:
-        judged, residuals = unseen.judged, unseen.residuals
-        if learned is not None and loss is SQUARED:
-            residuals = learned.as_if_unseen(judged, residuals, isinstance(solved.plan, DirectPlan))
-        elif learned is not None:
-            taught = stand_in(settings, sample)
-            residuals = unseen_residuals(solved.loss, unseen, learned, conditions, taught)
-        assert judged.origins is not None
-        as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
-        if settings.target_loss.is_for_classes:  # Calibration needs every class in its true share.
-            as_given = replace(as_given, reported=None)
-        unseen = LeftOut(as_given, residuals, unseen.variances)
+    unseen, validation = None, None
+    if settings.validates and solved.effective_dimension is not None:
+        unseen = _unseen(solved, settings, sample, learned, conditions)
         validation = validation_of(unseen, solved.effective_dimension, kernel, solved.loss, rng)
     expansion = solved.solution.expansion
     model = Model(
@@ -118,9 +113,37 @@ def fit_once(
     return Training(model, system, solved.plan, points, solved.left_out, unseen)
 
 
+def _following(like: Training, solving: Solving) -> Solving:
+    plan = None if isinstance(like.plan, DirectPlan) else like.plan  # One α needs no spectrum.
+    return replace(solving, like=plan, has_value_term=bool(like.model.value_effects))
+
+
+def _unseen(
+    solved: Solved,
+    settings: Settings,
+    sample: Sample,
+    learned: Learned | None,
+    conditions: Conditions,
+) -> LeftOut:
+    """The left-out rows of `sample`, with the residuals that new rows would have."""
+    left_out = solved.left_out
+    assert left_out is not None
+    judged, residuals = left_out.judged, left_out.residuals
+    if learned is not None and settings.target_loss is SQUARED:
+        residuals = learned.as_if_unseen(judged, residuals, isinstance(solved.plan, DirectPlan))
+    elif learned is not None:
+        taught = stand_in(settings, sample)
+        residuals = unseen_residuals(solved.loss, left_out, learned, conditions, taught)
+    assert judged.origins is not None
+    as_given = replace(sample[judged.origins], weights=judged.weights, counts=judged.counts)
+    if settings.target_loss.is_for_classes:  # Calibration needs every class in its true share.
+        as_given = replace(as_given, reported=None)
+    return LeftOut(as_given, residuals, left_out.variances)
+
+
 def _probe(sample: Sample, rng: np.random.Generator) -> Matrix:
     """Some of the observations, in a random order: a row that stands for several may recur."""
-    ends = np.cumsum(np.ones(len(sample)) if sample.counts is None else sample.counts)
+    ends = np.cumsum(sample.observations)
     size = int(min(_PROBE_ROWS, _PROBE_ENTRIES // sample.X.shape[1] + 2, ends[-1]))
     places = (rng.permutation(size) + rng.random(size)) * ends[-1] / size
     return np.asarray(sample.X[np.searchsorted(ends[:-1], places, "right")])
@@ -141,10 +164,8 @@ def _solve(solving: Solving, problem: Problem) -> Solved:
 def _with_value_effects(
     solved: Solved, solving: Solving, encoded: Sample
 ) -> tuple[tuple[ValueEffects, ...], Solved]:
-    """They are a term of a learned kernel alone. A stated one is all that the user wants."""
-    smooth, left_out, settings = solved.solution.on_centres, solved.left_out, solving.settings
-    is_free = settings.kernel is None and solving.learned and encoded.Y.shape[1] == 1
-    if not is_free or smooth is None or left_out is None:
+    smooth, left_out = solved.solution.on_centres, solved.left_out
+    if not solving.has_value_term or smooth is None or left_out is None:
         return (), solved
     scores = solving.system.values(smooth, solving.sample.X, np.arange(len(encoded)))
     effects, left_out = value_effects(solved.loss, encoded, scores[:, 0], left_out)

@@ -45,7 +45,7 @@ from spectrate.solvers.system import System
 
 @dataclass(frozen=True)
 class Solved:
-    """All that is wanted of a solver. `left_out` and N(λ) are there if the fit validates."""
+    """All that is wanted of a solver. `left_out` and N(λ) are there if they have a use."""
 
     plan: Plan
     alphas: Vector
@@ -68,6 +68,7 @@ class Solving:
     rng: np.random.Generator
     scoring: Scoring = mean_squares  # What sizes are judged by.
     like: Plan | None = None  # That of a like problem, to be followed with no trials.
+    has_value_term: bool = False  # Whether a fit on centres goes on to the effects of values.
 
     @property
     def total_weight(self) -> float:
@@ -78,7 +79,8 @@ class Solving:
 
     def answers(self, plan: Plan, solver: Solver, alphas: Vector) -> Solved:
         validates = self.settings.validates
-        left_out = solver.left_out(alphas) if validates else None
+        confirms_effects = self.has_value_term and isinstance(plan, NystromPlan | SizedPlan)
+        left_out = solver.left_out(alphas) if validates or confirms_effects else None
         solution = solver.solve(alphas)
         _warn_of_trouble(solution, plan.name)
         dimension = solver.effective_dimension(alphas) if validates else None
@@ -111,7 +113,7 @@ class Solving:
 
     def _large(self, problem: Problem, alphas: Vector) -> tuple[Plan, Solver]:
         settings, system, sample, rows = self.settings, self.system, self.sample, self.rows
-        if settings.alpha is None or settings.validates:
+        if settings.alpha is None or settings.validates or self.has_value_term:
             sample = Split(sample).with_replicates_apart(self.rng)
         else:
             sample = replace(sample, held=None)

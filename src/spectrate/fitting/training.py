@@ -23,7 +23,6 @@ from spectrate.rows.sample import Sample
 from spectrate.rows.split import SHARES, Split
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.memory import rows_in_memory
-from spectrate.solvers.plan import DirectPlan
 
 __all__ = ["Training", "forward_errors", "train"]
 
@@ -87,12 +86,11 @@ def _seeing_through_clumps(settings: Settings, inputs: Inputs, backend: Backend)
 def _solved_again(
     first: Training, settings: Settings, inputs: Inputs, backend: Backend
 ) -> Training:
-    """With all that `first` chose: its kernel, loss, α, wild rows and solver's sizes."""
+    """With all that `first` chose: its kernel, loss, α, wild rows, solver and kinds of term."""
     model = first.model
     fixed = replace(settings, kernel=model.kernel, length_scale=None, alpha=model.alphas)
     tame = replace(inputs, sample=_without(inputs.sample, model.wild_rows))
-    like = None if isinstance(first.plan, DirectPlan) else first.plan  # One α needs no spectrum.
-    return fit_once(replace(fixed, loss=model.loss_name, validate=True), tame, backend, like)
+    return fit_once(replace(fixed, loss=model.loss_name, validate=True), tame, backend, first)
 
 
 def _judged_on_later_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
