@@ -12,7 +12,7 @@ from spectrate.curves.draws import DOUBLINGS
 
 _LEVELS = np.array([0.5, 0.05, 0.95])
 # A new table differs from these more than they show, so on them the intervals aim a little wide.
-_AIMS = np.array([0.5, 0.04, 0.96])
+_AIMS = np.array([0.5, 0.03, 0.97])
 _SIMULATOR_WEIGHT = 0.35  # Their misses are larger, and would otherwise set every constant.
 _STEPS = (0.3, 0.15)
 

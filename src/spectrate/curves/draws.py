@@ -23,6 +23,7 @@ _FEW_ROWS = 100
 _DEEPEST, _DEEPEST_DOUBT = 25.0, 2.0
 _LEAST_BENT = 0.3  # Of the theory's fall. A bend that would leave less is a misreading.
 _SLIGHT_FALL = 0.1  # Added to two falls that are compared, so that slight ones compare as equal.
+_PULLING_AWAY = 1.5  # A loss that outpaces the theory pulls further away, as classes separate.
 _FADING_DOUBT = 0.3  # The doubt about a large gain grows less than in proportion, by this power.
 _ENDLESS = 2000.0  # A fall whose exponential is 0, and unlike ∞ can be subtracted from itself.
 # Doublings of the pilot at which the curves are computed. They are straight in between.
@@ -81,8 +82,9 @@ class Draws:
         """The theory's fall, with what the pilot shows beyond the theory."""
         gain = self._bent(constants.bend)
         gain = gain + self.learns * (self._hastened(gain, constants) - gain)
-        gain = gain * self._own_pace() ** constants.own_pace + self.learns * self._found(constants)
-        gain *= np.exp(constants.gain_doubt * _OVERALL / (1 + gain.clip(0)) ** _FADING_DOUBT)
+        gain = gain * self._own_pace() + self.learns * self._found(constants)
+        doubt = constants.gain_doubt * math.sqrt(1 + _FEW_ROWS / self.evidence.n_units)
+        gain *= np.exp(doubt * _OVERALL / (1 + gain.clip(0)) ** _FADING_DOUBT)
         # At the limit of rounding, more rows still help as they do against noise.
         room = np.maximum(_DEEPEST + _DEEPEST_DOUBT * _ROUNDING - self.evidence.depth, 0)
         return np.asarray(np.minimum(gain, room + math.log(2) * _AHEAD))
@@ -111,7 +113,8 @@ class Draws:
         if self.evidence.parts.are_least_squares:
             return 1.0
         expected = -float(np.median(self.fall[np.searchsorted(DOUBLINGS, -2)]))
-        return (max(self.evidence.recent_fall, 0) + _SLIGHT_FALL) / (expected + _SLIGHT_FALL)
+        pace = (max(self.evidence.recent_fall, 0) + _SLIGHT_FALL) / (expected + _SLIGHT_FALL)
+        return float(pace**_PULLING_AWAY)
 
     def _found(self, constants: Calibration) -> Matrix:
         """What passes for noise, and a kernel that is learned from more rows will resolve.

@@ -58,10 +58,15 @@ def log_bend(own: Variances, spectrum: SampledSpectrum, sizes: Vector) -> Vector
 def log_pool_rise(
     own: Variances, pool: Variances, spectrum: SampledSpectrum, sizes: Vector
 ) -> Vector:
-    """At each size, ln(the variance on unlabelled rows / what the pilot's own foretell)."""
+    """At each size, ln(the variance on unlabelled rows / what the pilot's own foretell).
+
+    Today's difference can only fade. The rest of the measured curve is no better a guide to real
+    errors than the pilot's own bend, as the kernel will be learned again.
+    """
     expected = _of_spectrum(spectrum, pool.sizes, own.alpha).values
     expected = expected * np.exp(log_bend(own, spectrum, pool.sizes))
     rises = np.log(pool.values / own.values[-1] * expected[0] / expected)
+    rises = rises.clip(min(rises[0], 0), max(rises[0], 0))
     return np.asarray(np.interp(np.log(sizes), np.log(pool.sizes), rises))
 
 
