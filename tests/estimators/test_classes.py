@@ -145,3 +145,10 @@ def test_time_judges_the_probabilities_without_changing_them():
     timeless = Classifier("rbf", 3).fit(X[:200], labels)
     assert_array_equal(dated.predict_proba(NEW), timeless.predict_proba(NEW))
     assert dated.validation_log_loss_ > 1.3 * timeless.validation_log_loss_
+
+
+@pytest.mark.parametrize("loss", ["auto", "squared"])
+def test_each_class_keeps_its_stated_alpha(loss):
+    X = np.random.default_rng(0).uniform(0, 3, (90, 2))
+    model = sr.AutoKernelRidgeClassifier("rbf", 1, [0.1, 0.2, 0.3], loss=loss)
+    assert_allclose(model.fit(X, X[:, 0].astype(int)).alpha_, [0.1, 0.2, 0.3])

@@ -91,7 +91,8 @@ def describe(summary: Summary) -> Iterator[str]:
     fitted = f"the logarithm of {listed(names)}" if summary.get("log_target") else listed(names)
     fitted += f" for each unit of {quoted(summary['exposure'])}" if summary.get("exposure") else ""
     fitted += f", in {len(summary['classes']):,} classes," if "classes" in summary else ""
-    yield f"Fitted {fitted} on {summary['rows']:,} rows ({summary['solver']} solver)."
+    n_rows = summary["rows"] - len(summary["wild_rows"])
+    yield f"Fitted {fitted} on {n_rows:,} rows ({summary['solver']} solver)."
     if len(names) == 1:
         yield from _errors(summary)
     else:

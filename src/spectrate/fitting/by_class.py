@@ -69,12 +69,13 @@ class ByClass:
         return logistic
 
     def _least_squares(self, like: Plan | None) -> Solved:
-        """With one α, or the classes' scores could not be compared."""
+        """With one α, unless several are stated, or the classes' scores could not be compared."""
         solving, sample = self.solving, self.solving.sample
         problem = at_one_alpha(self.problem)
         # The α that came with the kernel is for least squares only where the classes are many.
         guide = replace(solving, learned=None) if are_few_classes(sample) else solving
-        alphas = np.full(sample.Y.shape[1], guide.common_alpha(problem))
+        if (alphas := solving.settings.alphas(problem.n_targets)) is None:
+            alphas = np.full(problem.n_targets, guide.common_alpha(problem))
         solving = replace(solving, rng=np.random.default_rng(self.seed), like=like)
         plan, solver = solving.solver_for(problem, alphas)
         return solving.answers(plan, solver, alphas)

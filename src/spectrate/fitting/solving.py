@@ -95,7 +95,7 @@ class Solving:
 
     def common_alpha(self, problem: Problem) -> float:
         """One α for all the targets, without a search on all the rows."""
-        if self.settings.alpha is None and self.learned is not None:
+        if self.learned is not None:
             return self.learned.alpha
         return float(np.median(self._first_alphas(problem)))
 
