@@ -10,6 +10,8 @@ from sklearn.metrics import mean_poisson_deviance
 import spectrate as sr
 from spectrate.backends import Cpu
 from spectrate.losses import LOGISTIC, LOSSES, POISSON
+from spectrate.rows.sample import Sample
+from spectrate.solvers.steps import Steps
 
 RNG = np.random.default_rng(0)
 X, SIGNAL = plain.table(120, noise=0)
@@ -96,3 +98,13 @@ def test_streamed_rows_give_the_fit_of_rows_in_memory():
     found = model.fit(frame.lazy(), "y").predict(frame)
     assert found.sum() == pytest.approx(y.sum(), rel=0.005)
     assert mean_poisson_deviance(np.exp(signal), found) < 0.03
+
+
+def test_only_the_last_step_may_raise_the_deviance():
+    rows = Sample(np.zeros((1002, 1)), np.arange(1002)[:, None] % 2.0, np.ones(1002))
+    scores, steps = np.zeros((1002, 1)), Steps.of(LOGISTIC, rows, tolerance=0.05)
+    scores[-2:] = 6  # Two rows with a score of their own, whose best is 0.
+    move = np.where(scores > 0, -1 / (2 * expit(6) * expit(-6)), 0)
+    share, is_last = steps.judge(rows, scores, move)
+    assert abs(scores + share * move).max() < 6
+    assert not is_last

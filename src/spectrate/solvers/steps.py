@@ -56,13 +56,16 @@ class Steps:
         working, deviance = self.working(rows, scores), self._deviance(rows, scores)
         gain = float(working.weights @ move[:, 0] ** 2)
         slope = -2 * float(working.weights @ (move * (working.Y - scores))[:, 0])
+        rounding = 1e-14 * self.typical * float(rows.weights.sum())
+        is_small = gain <= self.tolerance * deviance + rounding
+        # Any but the last step must really gain, or steps could go round in a circle.
+        slack = max(self.tolerance if is_small else 0, 1e-9) * deviance
         for share in STEPPING.shares:
             expected = deviance + share * slope + share**2 * gain
-            allowed = share * (2 - share) * gain / 2 + max(self.tolerance, 1e-9) * deviance
+            allowed = share * (2 - share) * gain / 2 + slack
             if self._deviance(rows, scores + share * move) <= expected + allowed:
                 break
-        rounding = 1e-14 * self.typical * float(rows.weights.sum())
-        return share, share == 1 and gain <= self.tolerance * deviance + rounding
+        return share, share == 1 and is_small
 
     def _deviance(self, rows: Sample, scores: Matrix) -> float:
         return float(rows.weights @ self.loss.deviance(rows.Y, scores)[:, 0])
