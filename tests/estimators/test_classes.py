@@ -152,3 +152,12 @@ def test_each_class_keeps_its_stated_alpha(loss):
     X = np.random.default_rng(0).uniform(0, 3, (90, 2))
     model = sr.AutoKernelRidgeClassifier("rbf", 1, [0.1, 0.2, 0.3], loss=loss)
     assert_allclose(model.fit(X, X[:, 0].astype(int)).alpha_, [0.1, 0.2, 0.3])
+
+
+def test_a_pilot_of_coarse_rows_does_not_take_their_classes_for_certain():
+    rng = np.random.default_rng(0)
+    X = rng.integers(8, size=(20_000, 3)) * 1.0
+    chances = softmax(X / 8, axis=1)
+    y = (np.log(chances) + rng.gumbel(size=X.shape)).argmax(axis=1)
+    model = Classifier("matern32", 3, loss="logistic").fit(X, y)
+    assert np.std(model.predict_proba(X) - chances) < 0.035  # Taken for certain, 0.05.

@@ -80,10 +80,12 @@ class Split:
         return [fold == index for index in np.unique(fold)]
 
     def pilot(self, size: int, rng: np.random.Generator) -> Sample:
-        """About `size` random rows, with as many held rows among them as there are, up to half."""
+        """About `size` random rows. Up to half are held ones, unless rows have `counts`."""
         sample = self.sample
         if len(sample) <= size:
             return sample
+        if sample.counts is not None and sample.groups is None:
+            return _drawn_observations(sample, size, rng)
         order = rng.permutation(len(sample))
         held, others = order[sample.is_held[order]][: size // 2], order[~sample.is_held[order]]
         return sample[np.sort(np.concatenate([held, others])[:size])]
@@ -181,6 +183,20 @@ class HoldingRule:
         odd = np.random.default_rng(0).integers(2**62, size=keys.shape[1] + 1) * 2 + 1
         mixed = keys.astype(np.int64) @ odd[1:]
         return np.asarray(((mixed ^ (mixed >> 32)) * odd[0] >> 12).astype(np.float64))
+
+
+def _drawn_observations(sample: Sample, size: int, rng: np.random.Generator) -> Sample:
+    """Observations in a random order, until they are of `size` different rows.
+
+    A row that came with all its observations, and without the other outcomes of its features,
+    would pass for an exact one.
+    """
+    firsts = rng.beta(1, sample.observations)  # The least of so many uniform times.
+    chosen = np.sort(np.argpartition(firsts, size)[:size])
+    rows, firsts = sample[chosen], firsts[chosen]
+    others = rng.binomial(rows.observations.astype(int) - 1, (firsts.max() - firsts) / (1 - firsts))
+    counts = 1.0 + others
+    return replace(rows, weights=rows.weights * counts / rows.observations, counts=counts)
 
 
 def _first_units(units: Indices, wanted: float) -> Mask:
