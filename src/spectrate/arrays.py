@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Vector: TypeAlias = NDArray[np.floating[Any]]
 Matrix: TypeAlias = NDArray[np.floating[Any]]
@@ -16,6 +16,11 @@ TINY = 1e-300  # Added where an error or a variance may be exactly zero, to divi
 def column_dots(a: Matrix, b: Matrix) -> Vector:
     """The inner product of each column of `a` with the same column of `b`."""
     return np.asarray(np.einsum("ij,ij->j", a, b))
+
+
+def contiguous(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Also writable: Numba would compile each loop again for any other kind of array."""
+    return np.require(array, dtype, ["C", "W"])
 
 
 def row_keys(rows: NDArray[Any]) -> Indices:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectrate.acting import walk_loops
 from spectrate.acting.walk_loops import Ends, Route
-from spectrate.arrays import Indices, Matrix
+from spectrate.arrays import Indices, Matrix, contiguous
 from spectrate.backends import Backend
 from spectrate.backends.tiles import TILE, tabulate, tiled
 from spectrate.kernels.families import LinearMap, Radial
@@ -160,7 +160,11 @@ class _Part:
         return bool(np.all(np.finfo(np.float32).eps * sizes <= PRECISION.single_error * spread))
 
     def radial_steps(self, dtype: type) -> Matrix:
-        table, route, cast = tabulate([self.term], dtype), self.route, partial(_plain, dtype)
+        table, route, cast = (
+            tabulate([self.term], dtype),
+            self.route,
+            partial(contiguous, dtype=dtype),
+        )
         centres, weights = tiled(cast(self.centres)), tiled(cast(self.coefficients))
         pulled = tiled(cast(self._mixed(self.centres, back=True)))
 
@@ -176,7 +180,7 @@ class _Part:
             x = ends(self.rows[some])
             bends = cast(np.zeros((len(x.plain), n_walks, n_steps)))
             if self.mixing is not None:
-                mixing = _plain(np.float64, self.mixing)
+                mixing = contiguous(self.mixing, np.float64)
                 walk_loops.fill_bends(bends, x.plain, background.plain, mixing, route)
             walk_loops.add_steps(steps[some], x, background, route, bends, pulled, weights, table)
 
@@ -212,8 +216,3 @@ class _Part:
             return run
         numbers, labels = np.split(run, [self.term.n_coordinates], axis=1)
         return np.hstack([numbers @ (self.mixing.T if back else self.mixing), labels])
-
-
-def _plain(dtype: type, values: Matrix) -> Matrix:
-    """Numba would compile each loop again for any other kind of array."""
-    return np.require(values, dtype, ["C", "W"])

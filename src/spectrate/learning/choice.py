@@ -9,7 +9,6 @@ from spectrate.kernels.profiles import Profile
 from spectrate.learning.candidate import Candidate
 from spectrate.learning.comparison import Conditions, row_losses
 from spectrate.learning.ladder import Ladder, Rung
-from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import Split
 from spectrate.threads import single_threaded_blas, threaded_map
@@ -106,7 +105,7 @@ def _cross_fitted(ladder: Ladder) -> Learned:
         residuals[:, fold] = found
     losses = row_losses(list(residuals), sample)
     errors = losses.mean(axis=1) + np.finfo(float).tiny
-    misfits = CHOOSING.fold_weight * observations(sample) / 2 * np.log(errors)
+    misfits = CHOOSING.fold_weight * sample.n_observations / 2 * np.log(errors)
     best = int(np.argmin(misfits + [min(lags[rung], CHOOSING.shortlist) for rung in rungs]))
     gains = losses[0] - losses[best]
     doubt = CHOOSING.confirmation * gains.std() / np.sqrt(len(gains))

@@ -18,7 +18,6 @@ from spectrate.learning.fine import missing_term, with_term
 from spectrate.learning.laplace import Laplace
 from spectrate.learning.learner import USUAL_PROFILES, Learner
 from spectrate.learning.priors import NOISY, Prior
-from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
 from spectrate.threads import single_threaded_blas
 
@@ -86,7 +85,7 @@ class _LearnedFromLabels(Learned):
             return residuals
         n_parameters = CLASS_EFFORT.freedom * (len(self.best.length_scale) + 8)
         expected = (
-            2 * n_parameters / (observations(judged[seen]) * judged.mean(residuals**2).item())
+            2 * n_parameters / (judged[seen].n_observations * judged.mean(residuals**2).item())
         )
         optimism = measured_optimism(judged, residuals, min(expected, CLASS_EFFORT.most_optimism))
         return np.where(seen[:, None], residuals * np.sqrt(optimism), residuals)

@@ -16,7 +16,6 @@ from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.kernels.families import place
 from spectrate.learning.candidate import KernelEstimate
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood
-from spectrate.learning.rows import observations
 from spectrate.progress import progress
 from spectrate.threads import spans, threaded_map
 
@@ -102,7 +101,7 @@ class Descent:
         family = self.family
         kernel = family.at(self.estimate.parameters, np.float32)
         fits = list(threaded_map(partial(self.likelihood, kernel), blocks))
-        gradient = family.penalty(self.vector)[1] / observations(family.rows.sample)
+        gradient = family.penalty(self.vector)[1] / family.rows.sample.n_observations
         gradient += self._weights(fits) @ [fit.gradient for fit in fits] / len(fits)
         self._steps += 1
         self._mean += (1 - PACE.momentum) * (gradient - self._mean)

@@ -16,7 +16,6 @@ from spectrate.learning.learner import USUAL_PROFILES, Learner
 from spectrate.learning.likelihood import Block, Likelihood
 from spectrate.learning.polish import polish
 from spectrate.learning.priors import ALIKE, EXACT, NOISY, RIDGE
-from spectrate.learning.rows import observations
 from spectrate.solvers.penalty import PILOT_ROWS
 
 
@@ -38,7 +37,7 @@ class Ladder(Learner):
         noisy = [Rung.SHARED, Rung.SCALED, Rung.FULL]
         if not self._may_be_exact():
             return simple + noisy
-        lead = EFFORT.decisive_lead * observations(self.rows.sample[self._evidence.rows])
+        lead = EFFORT.decisive_lead * self.rows.sample[self._evidence.rows].n_observations
         bar = self.surprise(Rung.SMOOTH) + lead
         rivals = [rung for rung in simple if self.surprise(rung) < bar]
         return [*rivals, *(noisy if self.surprise(Rung.SCALED) < bar else []), Rung.SMOOTH]

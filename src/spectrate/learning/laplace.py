@@ -15,7 +15,6 @@ from spectrate.arrays import TINY, Indices, Matrix, Vector
 from spectrate.backends.jitter import factorise
 from spectrate.learning.family import TrialKernel
 from spectrate.learning.likelihood import Block, BlockFit, Likelihood, PlacedBlock, slope_along
-from spectrate.learning.rows import observations
 from spectrate.losses import LOGISTIC
 
 
@@ -50,9 +49,9 @@ class Laplace(Likelihood):
     def __call__(self, kernel: TrialKernel, block: Block) -> BlockFit:
         placed = PlacedBlock.of(kernel, block, self.backend)
         family, parameters, sample = kernel.family, kernel.parameters, placed.sample
-        lower, count = placed.covariance(), observations(sample)
+        lower, count = placed.covariance(), sample.n_observations
         # The weights have a mean of 1 a row, and a likelihood wants 1 an observation.
-        multiple = observations(family.rows.sample) / len(family.rows)
+        multiple = family.rows.sample.n_observations / len(family.rows)
         alpha = multiple * (np.exp(parameters["noise"].item()) + family.priors.least_noise)
         weights, classes = multiple * sample.weights.astype(float), _classes(sample.Y, block)
         targets = sample.Y[:, classes].T.astype(float)

@@ -17,7 +17,6 @@ from spectrate.backends.jitter import factorise
 from spectrate.kernels.families import place
 from spectrate.kernels.profiles import Term
 from spectrate.learning.family import Parameters, TrialKernel
-from spectrate.learning.rows import observations
 from spectrate.rows.sample import Sample
 
 _LEAST_MISFIT = 1e-3  # It silences a target that happens to be constant within a block.
@@ -98,7 +97,7 @@ class Likelihood:
         family, parameters, sample = kernel.family, kernel.parameters, placed.sample
         noise = np.exp(parameters["noise"]) / sample.weights
         matrix, _ = factorise(placed.covariance, noise + family.priors.least_noise, self.backend)
-        count = observations(sample)
+        count = sample.n_observations
         loss, residuals, amplitudes = self._to_gradient(matrix, sample.Y[:, block.targets], count)
         residuals *= np.sqrt(sample.weights)[:, None]
         gradient = placed.pull_back(matrix)

@@ -127,10 +127,6 @@ class LearningRows:
         return replace(self, sample=replace(self.sample, Y=plain + np.arcsinh(Y - plain)))
 
 
-def observations(sample: Sample) -> float:
-    return float(len(sample) if sample.counts is None else sample.counts.sum())
-
-
 def _standardised(sample: Sample, intercept: bool) -> Matrix:
     varying = sample.Y[:, np.ptp(sample.Y, axis=0) > 0]
     if not varying.size:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, contiguous
 from spectrate.backends import nearby_loops
 from spectrate.backends.tiles import TILE, Table, tiled
 from spectrate.kernels.base import Kernel
@@ -34,7 +34,7 @@ _LARGEST = 1e15  # Its square is within float32's range.
 
 def arrange(kernel: Kernel, points: Matrix, rows: Indices) -> Indices:
     """`rows` in the index's order, found by halving them again and again."""
-    order, table, points = rows.astype(np.int64), _table(kernel, points), plain(points)
+    order, table, points = rows.astype(np.int64), _table(kernel, points), contiguous(points)
 
     def halves(part: Indices) -> list[Indices]:
         keys = _leading_component(points, part, table)
@@ -100,7 +100,7 @@ class Index:
 
 def rounded(points: Matrix, dtype: np.dtype) -> Matrix:
     """New points in the precision of the rows, however far out they lie."""
-    return plain(np.clip(points, -_LARGEST, _LARGEST).astype(dtype))
+    return contiguous(np.clip(points, -_LARGEST, _LARGEST).astype(dtype))
 
 
 def _table(kernel: Kernel, points: Matrix) -> Table:
@@ -110,7 +110,3 @@ def _table(kernel: Kernel, points: Matrix) -> Table:
 def _terms(kernel: Kernel) -> tuple[Term, ...]:
     assert isinstance(kernel.nearness, tuple)
     return kernel.nearness
-
-
-def plain(points: Matrix) -> Matrix:
-    return np.require(points, requirements=["C", "W"])

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, contiguous
 from spectrate.backends import Backend, nearby_loops
 from spectrate.backends.tiles import tabulate
 from spectrate.kernels.base import Kernel
-from spectrate.model.index import Index, plain, rounded
+from spectrate.model.index import Index, rounded
 from spectrate.model.posterior import Posterior, bounded
 from spectrate.threads import spans, threaded_map
 
@@ -42,7 +42,7 @@ class Neighbourhoods:
 
     def __init__(self, kernel: Kernel, points: Matrix, weights: Vector) -> None:
         assert isinstance(kernel.form, tuple)
-        self.kernel, self.points, self.weights = kernel, plain(points), weights
+        self.kernel, self.points, self.weights = kernel, contiguous(points), weights
         self.index, self.table = Index(kernel, points), tabulate(kernel.form, points.dtype)
         self.priors = np.empty(len(points), points.dtype)
         for rows in spans(len(points), _TASK_CANDIDATES):

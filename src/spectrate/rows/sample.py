@@ -61,5 +61,9 @@ class Sample:
         return np.ones(len(self)) if self.counts is None else self.counts
 
     @property
+    def n_observations(self) -> float:
+        return float(len(self) if self.counts is None else self.counts.sum())
+
+    @property
     def is_held(self) -> Mask:
         return np.zeros(len(self), bool) if self.held is None else self.held
