@@ -7,11 +7,12 @@ from spectrate.model.amounts import AmountIntervals
 from spectrate.model.classes import Classes
 from spectrate.model.conformal import Caps, Conformal
 from spectrate.model.fitted_kernel import FittedKernel, KernelsByTarget
+from spectrate.model.format_1 import NearestResiduals
 from spectrate.model.intervals import Intervals, Scale
 from spectrate.model.local import LocalFit, LocalPosterior
 from spectrate.model.noise import NoiseModel
 from spectrate.model.posterior import ExactPosterior, NearbyPosterior
-from spectrate.model.predictor import Correction, Expansion
+from spectrate.model.predictor import Expansion
 from spectrate.model.ranges import Ranges
 from spectrate.model.record import Model, Validation
 from spectrate.model.values import ValueEffects
@@ -55,7 +56,7 @@ NEARBY_POSTERIOR = Record(
 )
 POSTERIOR = EXACT_POSTERIOR | NEARBY_POSTERIOR | LOCAL_POSTERIOR
 LOCAL_FIT = Record("local_fit", LocalFit, posterior=LOCAL_POSTERIOR, residuals=FLOATS)
-CORRECTION = Record("correction", Correction, points=FLOATS, residuals=FLOATS, noise=FLOATS)
+CORRECTION = Record("correction", NearestResiduals, points=FLOATS, residuals=FLOATS, noise=FLOATS)
 EXPANSION = Record(
     "expansion",
     Expansion,
