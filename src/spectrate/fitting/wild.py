@@ -9,33 +9,24 @@ from functools import partial
 
 import numpy as np
 
-from spectrate.arrays import Indices, Mask, Matrix, Vector
+from spectrate.arrays import Indices, Mask, Matrix
 from spectrate.backends import Backend
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
+from spectrate.fitting.tails import TAILS, is_wild, stands_out
 from spectrate.fitting.wild_note import wild_note
-from spectrate.losses import SQUARED
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 
 
 @dataclass(frozen=True)
-class Wildness:
-    most_share: float = 0.02  # More slips than this would be a feature of the data,
-    most_of_few: int = 5  # though a small table may have this many, in up to a tenth of its rows.
-    fewest_values: int = 10  # Fewer have no tail to speak of.
-    chance: float = 0.005  # How seldom a power-law tail would reach as far as a wild row.
-    lightest_tail: float = 0.25  # Its index. A bounded tail still gets room beyond its end.
-    amount_tail: float = 0.6  # A count's largest values are much of its total, and may come seldom.
-    deviations: float = 3.0  # A slip that is small beside the target's spread does little harm.
-    ratio: float = 8.0  # A misplaced decimal point makes a factor of ten at least.
-    support: float = 0.25  # Other rows that predict this much of a value bear it out.
+class WildTrials:
     strangeness: float = 1.0  # So many deviations outside a column's range, nothing is expected.
     pilot_rows: int = 2000  # A large table's suspects are tried on so many rows, each left out.
 
 
-WILDNESS = Wildness()
+WILD_TRIALS = WildTrials()
 
 
 def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) -> Training:
@@ -76,7 +67,7 @@ def _confirmed(
     # A row of little weight is expected to be far out.
     trust = np.sqrt(np.minimum(suspects.weights / np.median(sample.weights), 1))[:, None]
     residuals = np.vstack([trust * (suspects.Y - expected), others.residuals])
-    marks = _is_wild(Y, residuals, settings)[: len(suspects)]
+    marks = is_wild(Y, residuals, settings)[: len(suspects)]
     wild = np.flatnonzero(marks.any(axis=1) & ~_is_strange(suspects.X, sample.X, without.model))
     wild = wild[np.argsort(suspects.origins[wild])]
     values = np.stack([suspects.Y, expected], axis=2)[wild, marks[wild].argmax(axis=1)]
@@ -87,10 +78,10 @@ def _is_strange(rows: Matrix, features: Matrix, model: Model) -> Mask:
     """Whether a row is so unlike the others that they cannot say what its target should be."""
     if model.ranges is None:
         return np.zeros(len(rows), bool)
-    is_strange = model.ranges.beyond(rows).max(axis=1, initial=0) > WILDNESS.strangeness
+    is_strange = model.ranges.beyond(rows).max(axis=1, initial=0) > WILD_TRIALS.strangeness
     for column in range(len(model.ranges.low), features.shape[1]):
         is_lone = np.bincount(features[:, column].astype(int) + 1) == 1
-        if is_lone.sum() <= WILDNESS.most_share * len(features):  # Or a lone level is nothing new.
+        if is_lone.sum() <= TAILS.most_share * len(features):  # Or a lone level is nothing new.
             is_strange |= is_lone[rows[:, column].astype(int) + 1]
     return np.asarray(is_strange)
 
@@ -149,10 +140,10 @@ def _places_among(few: Sample, rows: Sample) -> Indices:
 
 def _early_suspects(settings: Settings, inputs: Inputs, backend: Backend) -> Indices:
     """A large solver leaves few rows out. So targets that stand out are first tried on a pilot."""
-    sample, size = inputs.sample, WILDNESS.pilot_rows
+    sample, size = inputs.sample, WILD_TRIALS.pilot_rows
     if len(sample) <= size:
         return np.empty(0, int)
-    stand_out = np.asarray(_stands_out(sample.Y, settings).any(axis=1))
+    stand_out = np.asarray(stands_out(sample.Y, settings).any(axis=1))
     if not stand_out.any():
         return np.empty(0, int)
     order = np.random.default_rng(settings.random_state).permutation(len(sample))
@@ -166,54 +157,4 @@ def _suspects(training: Training, settings: Settings) -> Indices:
     assert training.unseen is not None
     judged = training.unseen.judged
     assert judged.origins is not None
-    return judged.origins[_is_wild(judged.Y, training.unseen.residuals, settings).any(axis=1)]
-
-
-def _is_wild(Y: Matrix, residuals: Matrix, settings: Settings) -> Mask:
-    """For each row and target. `residuals` are from fits that did not see the row."""
-    offsets = Y - np.median(Y, axis=0)
-    # Where most targets are one value, such as zero, the others are judged among themselves.
-    errors = np.where(offsets == 0, 0, residuals)
-    stands_out = _stands_out(Y, settings)
-    if settings.target_loss is SQUARED:
-        ratios = _ratios(Y, errors, settings.log_target)
-        stands_out |= _beyond_tail(errors) | (_beyond_tail(ratios) & (ratios > WILDNESS.ratio))
-    if not stands_out.any():
-        return stands_out
-    deviations = np.std(Y, axis=0, where=~stands_out)
-    is_harmful = np.abs(residuals) > WILDNESS.deviations * deviations
-    is_alone = np.abs(residuals) > (1 - WILDNESS.support) * np.abs(offsets)
-    return np.asarray(stands_out & is_harmful & is_alone)
-
-
-def _stands_out(Y: Matrix, settings: Settings) -> Mask:
-    """Which targets are far beyond the others, whatever their rows."""
-    lightest = WILDNESS.lightest_tail if settings.target_loss is SQUARED else WILDNESS.amount_tail
-    return _beyond_tail(Y - np.median(Y, axis=0), lightest)
-
-
-def _ratios(Y: Matrix, residuals: Matrix, are_logs: bool) -> Matrix:
-    """The factor by which each target is out, or 0 for targets that are not all positive."""
-    if are_logs:
-        return np.exp(np.minimum(np.abs(residuals), 500))
-    least = Y.min(axis=0)
-    expected = np.maximum(Y - residuals, least)
-    return np.asarray(np.divide(Y, expected, np.zeros_like(Y), where=least > 0))
-
-
-def _beyond_tail(values: Matrix, lightest: float = WILDNESS.lightest_tail) -> Mask:
-    """Which values are larger than a power law through their column's tail would give."""
-    fences = [_fence(np.abs(column[column != 0]), values.shape[1], lightest) for column in values.T]
-    return np.asarray(np.abs(values) > fences)
-
-
-def _fence(sizes: Vector, n_columns: int, lightest: float) -> float:
-    """By the estimate of Hill (1975), with the largest sizes censored, since they may be slips."""
-    if len(sizes) < WILDNESS.fewest_values:
-        return np.inf
-    few = int(np.clip(len(sizes) // 10, 2, WILDNESS.most_of_few))
-    skipped = max(int(WILDNESS.most_share * len(sizes)), few)
-    logs = np.log(-np.sort(-sizes)[skipped : min(4 * skipped + 4, len(sizes) // 2 + 1)])
-    index = (np.sum(logs - logs[-1]) + skipped * (logs[0] - logs[-1])) / (len(logs) - 1)
-    reach = max(index, lightest) * np.log(skipped * n_columns / WILDNESS.chance)
-    return float(np.exp(min(logs[0] + reach, 700)))
+    return judged.origins[is_wild(judged.Y, training.unseen.residuals, settings).any(axis=1)]
