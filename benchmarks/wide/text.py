@@ -13,9 +13,8 @@ ROWS, TARGET = 3000, 0.85
 
 
 def main():
-    arguments = parser_for(
-        "wide.text", __doc__, "--tables", "--peers", "--cache", "--use"
-    ).parse_args()
+    parser = parser_for("wide.text", __doc__, "--tables", "--peers", "--cache", "--use")
+    arguments = parser.parse_args()
     rivals = Rivals(arguments.cache, arguments.peers)
     for use in arguments.use:
         tasks = read_tasks(arguments.tables, use=use, text=True)

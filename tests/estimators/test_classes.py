@@ -85,7 +85,8 @@ def test_several_classes_on_the_large_solvers(solver):
 
 def test_a_class_is_fitted_as_well_on_its_hard_rows(monkeypatch):
     whole = Classifier("rbf", 3, 0.05, loss="logistic").fit(X, y)
-    monkeypatch.setattr(by_class, "BUDGET", by_class.Budget(whole_fits=1.3, fewest_rows=0))
+    budget = by_class.ClassBudget(whole_fits=1.3, fewest_rows=0)
+    monkeypatch.setattr(by_class, "CLASS_BUDGET", budget)
     thin = Classifier("rbf", 3, 0.05, loss="logistic").fit(X, y)
     assert (thin._state.models[0].expansion.coefficients == 0).mean() > 0.2
     assert np.abs(thin.predict_proba(NEW) - whole.predict_proba(NEW)).mean() < 0.01

@@ -23,7 +23,7 @@ from spectrate.solvers.sizing import GROWTH
 
 
 @dataclass(frozen=True)
-class Budget:
+class ClassBudget:
     # Each class costs several solves, so with more classes than this least squares stands.
     most_direct: int = CLASS_EFFORT.most_classes
     most_large: int = 10
@@ -34,7 +34,7 @@ class Budget:
     margin: float = 0.02  # Least squares must win by this, as its small probabilities are worse.
 
 
-BUDGET = Budget()
+CLASS_BUDGET = ClassBudget()
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class ByClass:
     def run(self) -> Solved:
         plain, stated = self._least_squares(self.solving.like), self.solving.settings.loss
         is_direct = isinstance(plain.plan, DirectPlan)
-        is_dear = self.problem.n_targets > (BUDGET.most_direct if is_direct else BUDGET.most_large)
+        most_classes = CLASS_BUDGET.most_direct if is_direct else CLASS_BUDGET.most_large
+        is_dear = self.problem.n_targets > most_classes
         # The classes' own fits would have centres alone.
         is_local = isinstance(plain.plan, SizedPlan) and plain.plan.is_mostly_local
         if stated == SQUARED.name or (stated is None and (is_dear or is_local)):
@@ -64,7 +65,7 @@ class ByClass:
             for column, alpha in enumerate(self._alphas(like).tolist())
         ]
         logistic = _joined(parts, plain)
-        if stated is None and plain_loss < (1 - BUDGET.margin) * _calibrated(logistic)[1]:
+        if stated is None and plain_loss < (1 - CLASS_BUDGET.margin) * _calibrated(logistic)[1]:
             return plain
         return logistic
 
@@ -84,7 +85,7 @@ class ByClass:
         sample, n_classes = self.solving.sample, self.problem.n_targets
         if (stated := self.solving.settings.alphas(n_classes)) is not None:
             return stated
-        commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: BUDGET.probes]
+        commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: CLASS_BUDGET.probes]
         logs = [np.log(self._one(like, column).pilot_alpha()) for column in commonest.tolist()]
         return np.full(n_classes, np.exp(np.mean(logs)))
 
@@ -98,8 +99,8 @@ class ByClass:
 def _on_hard_rows(one: UnderLoss, guesses: Matrix, column: int, alpha: float) -> Solved:
     """A class's fit to its own rows and to those that might be taken for them."""
     whole, system, chances = one.solving.sample, one.solving.system, guesses[:, [column]]
-    size = len(whole) * np.sqrt(BUDGET.whole_fits / guesses.shape[1])
-    kept, multiples = _hard_rows(whole, chances[:, 0], max(size, BUDGET.fewest_rows))
+    size = len(whole) * np.sqrt(CLASS_BUDGET.whole_fits / guesses.shape[1])
+    kept, multiples = _hard_rows(whole, chances[:, 0], max(size, CLASS_BUDGET.fewest_rows))
     sample = replace(whole[kept], weights=multiples * whole.weights[kept])
     one = replace(one, solving=replace(one.solving, sample=sample))
     solved = one.at(alpha, LOGISTIC.link(chances[kept]))
@@ -128,7 +129,7 @@ def _hard_rows(sample: Sample, chances: Vector, size: float) -> tuple[Indices, V
     units = Split(sample).units
     is_own, sizes = np.bincount(units, sample.Y[:, 0]) > 0, np.bincount(units)
     needs = np.bincount(units, sample.weights * chances)
-    needs += BUDGET.even_share * needs[~is_own].sum() / len(needs) + np.finfo(float).tiny
+    needs += CLASS_BUDGET.even_share * needs[~is_own].sum() / len(needs) + np.finfo(float).tiny
     wanted = max(size - sizes[is_own].sum(), size / 2)
     if wanted >= sizes[~is_own].sum():
         return np.arange(len(sample)), np.ones(len(sample))

@@ -71,7 +71,8 @@ def fit_once(
     kernel, learned = choice.kernel, choice.learned
 
     # The intercept would absorb the mean anyway; taking it out first saves its digits.
-    means = sample.mean(sample.Y) * (settings.fit_intercept and loss is SQUARED)
+    is_centred = settings.fit_intercept and loss is SQUARED
+    means = sample.mean(sample.Y) if is_centred else np.zeros(problem.n_targets)
     to_points = partial(_to_points, kernel.embed, means)
     points = replace(to_points(sample), origins=np.arange(len(sample)))
     memory -= 2 * points.X.nbytes + sample.X.nbytes

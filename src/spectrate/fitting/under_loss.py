@@ -23,7 +23,7 @@ from spectrate.solvers.system import System
 
 
 @dataclass(frozen=True)
-class Settling:
+class LossTuning:
     pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
     first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
     of_likeliest: float = 0.5  # Laplace's likelihood overstates the best α.
@@ -34,7 +34,7 @@ class Settling:
     exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
 
 
-SETTLING = Settling()
+LOSS_TUNING = LossTuning()
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class UnderLoss:
         """At the stated α, or else from a guess, refined on all the rows."""
         if (stated := self.solving.settings.alphas(1)) is not None:
             return self.at(stated.item())
-        is_pilot = self._is_direct and len(self.solving.sample) <= SETTLING.pilot_rows
+        is_pilot = self._is_direct and len(self.solving.sample) <= LOSS_TUNING.pilot_rows
         learned = self.solving.learned
         if learned and self.loss.is_for_classes and not is_pilot:  # It was learned under this loss.
-            return self.at(SETTLING.of_likeliest * learned.alpha, searches=True)
+            return self.at(LOSS_TUNING.of_likeliest * learned.alpha, searches=True)
         solved = self.at(self.pilot_alpha(), searches=not is_pilot)
         keeps_totals = self.loss is POISSON and self.solving.system.intercept
         return _with_totals_kept(solved, self.solving.system) if keeps_totals else solved
@@ -62,7 +62,7 @@ class UnderLoss:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
         pilot = self._pilot
         scale = np.abs(pilot.system.diagonal(pilot.sample.X)).mean() or 1.0
-        noise = SETTLING.first_noise * scale * pilot.steps.typical * pilot.sample.weights.mean()
+        noise = LOSS_TUNING.first_noise * scale * pilot.steps.typical * pilot.sample.weights.mean()
         return float(best_alphas(pilot, np.array([noise])).item())
 
     def at(self, alpha: float, start: Matrix | None = None, searches: bool = False) -> Solved:
@@ -78,7 +78,8 @@ class UnderLoss:
             return solver
 
         is_exact = self._is_direct and not solving.settings.tunes
-        steps = Steps.of(self.loss, solving.sample, SETTLING.exact if is_exact else SETTLING.rough)
+        tolerance = LOSS_TUNING.exact if is_exact else LOSS_TUNING.rough
+        steps = Steps.of(self.loss, solving.sample, tolerance)
         is_near = start is None and self._steps_roughly
         if is_near:
             start = rough_scores(steps, solving.system, solving.sample, alpha)
@@ -97,13 +98,13 @@ class UnderLoss:
     @cached_property
     def _pilot(self) -> Resettling:
         system, loss = self.solving.system, self.loss
-        size = min(SETTLING.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
+        size = min(LOSS_TUNING.pilot_rows, int(np.sqrt(max(system.memory, 2**20) / 16)))
         rows = Split(self.solving.sample).pilot(size, np.random.default_rng(self.seed))
 
         def build(sample: Sample, *_: object) -> Solver:
             return Direct(system, sample, spectral=False)
 
-        steps = Steps.of(loss, rows, SETTLING.rough)
+        steps = Steps.of(loss, rows, LOSS_TUNING.rough)
         return Resettling(steps, system, rows, None, build, first_scores(loss, rows))
 
     @property
@@ -135,10 +136,10 @@ def _with_totals_kept(solved: Solved, system: System) -> Solved:
     seen = POISSON.mean(expansion(system.kernel, rows.X, system.backend))
     lifts = rows.weights * (seen - means)[:, 0] / (rows.weights @ means[:, 0])
     shortfall = max(float(lifts.sum()), np.finfo(float).eps)
-    shortfall -= SETTLING.lone_rows * float(lifts @ lifts) / shortfall
+    shortfall -= LOSS_TUNING.lone_rows * float(lifts @ lifts) / shortfall
     # The shortfall is of second order in the noise, so exact data have none.
     noise = float(np.median((POISSON.link(rows.Y) - POISSON.link(means)) ** 2))
-    shift = np.log1p(np.clip(shortfall, 0, min(SETTLING.most_shortfall, noise)))
+    shift = np.log1p(np.clip(shortfall, 0, min(LOSS_TUNING.most_shortfall, noise)))
     expansion = replace(expansion, intercepts=expansion.intercepts + shift)
     return replace(
         solved,

@@ -52,12 +52,11 @@ def value_effects(
             continue
         if (ridge := fit.likeliest_ridge(codes, is_repeated, rows.observations)) is None:
             continue
-        tried = (is_repeated * fit.effects(codes, ridge, seen_weights))[codes[judged], None]
-        errors = [
-            held.mean(loss.deviance(held.Y, held_scores + s * tried)) for s in VALUE_SEARCH.shares
-        ]
-        if share := VALUE_SEARCH.shares[np.argmin(errors)]:
-            effects = share * is_repeated * fit.effects(codes, ridge, rows.weights)
+        from_seen = np.where(is_repeated, fit.effects(codes, ridge, seen_weights), 0)
+        tried, shares = from_seen[codes[judged], None], VALUE_SEARCH.shares
+        errors = [held.mean(loss.deviance(held.Y, held_scores + s * tried)) for s in shares]
+        if share := shares[np.argmin(errors)]:
+            effects = np.where(is_repeated, share * fit.effects(codes, ridge, rows.weights), 0)
             found.append(ValueEffects(column, values[is_repeated], effects[is_repeated]))
             held_scores = held_scores + share * tried
             fit = _Fit.of(loss, fit.y, rows.weights, fit.scores + effects[codes])

@@ -124,9 +124,8 @@ class Model:
         if not isinstance(local, LocalFit):
             return self.mean(block, points, backend), self.variances(points, backend)
         means, variances = local.posterior.moments(kernel, points, local.residuals, backend)
-        return self.expansion.smooth(kernel, points, backend) + means + self.offsets(
-            block
-        ), variances
+        smooth = self.expansion.smooth(kernel, points, backend)
+        return smooth + means + self.offsets(block), variances
 
     def variances(self, points: Matrix, backend: Backend) -> Matrix:
         """In the kernel's units, without the noise. Zero if there is no posterior to ask."""

@@ -40,9 +40,8 @@ def least_redundant(
         columns -= factor[:, :done] @ factor[new, :done].T
         # An eigendecomposition, as rounding may have left the new rows' own matrix indefinite.
         values, vectors = np.linalg.eigh(columns[new])
-        factor[:, places] = columns = columns @ (
-            vectors / np.sqrt(np.maximum(values, floor[new].max()))
-        )
+        whitening = vectors / np.sqrt(np.maximum(values, floor[new].max()))
+        factor[:, places] = columns = columns @ whitening
         left -= np.vecdot(columns, columns)
     return pool.X[chosen]
 

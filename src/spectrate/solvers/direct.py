@@ -144,14 +144,14 @@ class Direct(Solver):
         distinct, which = np.unique_inverse(alphas)
         half, gains, solved, ones, jitters = self._inverse(distinct, which, targets)
         coefficients, intercepts = self._centred(solved, ones[:, which])
-        ones *= self.system.intercept / np.sqrt(ones.sum(axis=0))
+        ones *= 1 / np.sqrt(ones.sum(axis=0)) if self.system.intercept else 0
         precision = _weighted_squares(half, gains) - ones**2
         ridges = (distinct + jitters) / self.sample.weights[:, None]
         slack = precision * ridges  # 1 - leverage
         if self.sample.groups is None:
             # Where a row holds several observations, only one of them is left out.
-            counts = 1 if self.sample.counts is None else self.sample.counts[:, None]
-            share = slack / (1 - (1 - slack) / counts) if np.ndim(counts) else 1.0
+            counts = self.sample.counts
+            share = 1.0 if counts is None else slack / (1 - (1 - slack) / counts[:, None])
             residuals = coefficients * (share / precision)[:, which]
             variances = (1 - slack) * share / precision
         else:
@@ -191,7 +191,9 @@ class Direct(Solver):
 
     def _centred(self, solved: Matrix, ones: Matrix) -> tuple[Matrix, Vector]:
         """Coefficients and intercepts, from A⁻¹y and A⁻¹1."""
-        intercepts = solved.sum(axis=0) / ones.sum(axis=0) * self.system.intercept
+        if not self.system.intercept:
+            return solved, np.zeros(solved.shape[1])
+        intercepts = solved.sum(axis=0) / ones.sum(axis=0)
         return solved - ones * intercepts, intercepts
 
     @cached_property

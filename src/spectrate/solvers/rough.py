@@ -67,10 +67,8 @@ class _Region:
 
     def __init__(self, system: System, points: Matrix, alpha: float, level: float) -> None:
         self.backend, self.alpha, self.level = system.backend, alpha, level
-        self.cells, centres = (
-            spans(len(points), ROUGHNESS.cell_rows),
-            spread(points, ROUGHNESS.centres),
-        )
+        self.cells = spans(len(points), ROUGHNESS.cell_rows)
+        centres = spread(points, ROUGHNESS.centres)
         factor, _ = system.factor(centres, 1e-4 * system.diagonal(centres).max())
         smooth = system.whitened(points, centres, factor)
         self.rests = [self.backend.gram(system.form, points[cell]) for cell in self.cells]
