@@ -11,7 +11,7 @@ from spectrate.encoding.codes import is_unmistakable, missing_codes, with_gaps
 from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.training import train
-from spectrate.fitting.wild_note import wild_note
+from spectrate.fitting.wild_note import with_wild_rows
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 
@@ -28,13 +28,8 @@ def model_without_codes(settings: Settings, inputs: Inputs, backend: Backend) ->
     expected = training.expected(coded.X)
     cells = np.arange(len(coded)), _are_coded(codes, coded).argmax(axis=1)
     pairs = zip(coded.Y[cells].tolist(), expected[cells].tolist(), strict=True)
-    wild = zip(
-        [*model.wild_rows, *coded.origins.tolist()], [*model.wild_values, *pairs], strict=True
-    )
-    rows, values = zip(*sorted(wild), strict=True)
-    whole = replace(model, wild_rows=rows, wild_values=values)
-    others = (note for note in model.notes if not model.wild_rows or note != wild_note(model))
-    return replace(whole, notes=(*others, wild_note(whole)))
+    rows, values = [*model.wild_rows, *coded.origins.tolist()], [*model.wild_values, *pairs]
+    return with_wild_rows(model, dict(zip(rows, values, strict=True)))
 
 
 def target_codes(settings: Settings, sample: Sample) -> list[list[float]]:

@@ -15,7 +15,7 @@ from spectrate.fitting.inputs import Inputs
 from spectrate.fitting.one_fit import Training, fit_once
 from spectrate.fitting.settings import Settings
 from spectrate.fitting.tails import TAILS, is_wild, stands_out
-from spectrate.fitting.wild_note import wild_note
+from spectrate.fitting.wild_note import with_wild_rows
 from spectrate.model.record import Model
 from spectrate.rows.sample import Sample
 
@@ -46,9 +46,7 @@ def fit_without_wild_rows(settings: Settings, inputs: Inputs, backend: Backend) 
         training = without
     elif not np.array_equal(wild, early):
         training = fit(wild)
-    pairs = tuple(map(tuple, values.tolist()))
-    model = replace(training.model, wild_rows=tuple(wild.tolist()), wild_values=pairs)
-    model = replace(model, notes=(wild_note(model),)) if len(wild) else model
+    model = with_wild_rows(training.model, dict(zip(wild.tolist(), values.tolist(), strict=True)))
     return _as_asked(replace(training, model=model), settings)
 
 
@@ -116,16 +114,9 @@ def with_copies_named(model: Model, sample: Sample) -> Model:
     assert wild.origins is not None
     places = _places_among(wild, sample)
     values = dict(zip(model.wild_rows, model.wild_values, strict=True))
-    rows = np.unique_all(np.where(places >= 0, sample.origins, -1))
-    found = rows.indices[rows.values >= 0]
-    originals = wild.origins[places[found]].tolist()
-    whole = replace(
-        model,
-        wild_rows=tuple(sample.origins[found].tolist()),
-        wild_values=tuple(values[origin] for origin in originals),
-    )
-    others = (note for note in model.notes if note != wild_note(model))
-    return replace(whole, notes=(*others, wild_note(whole)))
+    found = np.flatnonzero(places >= 0)
+    copies = zip(sample.origins[found].tolist(), wild.origins[places[found]].tolist(), strict=True)
+    return with_wild_rows(model, {row: values[original] for row, original in copies})
 
 
 def _places_among(few: Sample, rows: Sample) -> Indices:

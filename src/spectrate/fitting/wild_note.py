@@ -1,7 +1,7 @@
 """Telling the user which rows were left out as slips."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from spectrate.model.record import Model
 from spectrate.spelling import counted
@@ -21,6 +21,17 @@ class RowNames:
 IN_PYTHON = RowNames(
     lambda rows: [f"row {row}" for row in rows], "Counting rows from 0", "drop_wild_rows=False"
 )
+
+
+def with_wild_rows(model: Model, values: Mapping[int, Sequence[float]]) -> Model:
+    """With these in place of any others, and their note. Each has its target, then the expected."""
+    if not values:
+        return model
+    rows = tuple(sorted(values))
+    pairs = tuple((float(values[row][0]), float(values[row][1])) for row in rows)
+    named = replace(model, wild_rows=rows, wild_values=pairs)
+    others = (note for note in model.notes if not model.wild_rows or note != wild_note(model))
+    return replace(named, notes=(*others, wild_note(named)))
 
 
 def wild_note(model: Model, names: RowNames = IN_PYTHON) -> str:

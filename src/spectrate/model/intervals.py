@@ -94,13 +94,10 @@ class Intervals:
         # The rows of a group err together, so together they count as one.
         split = Split(Sample(held.features, scores, held.counts, held.groups))
         weights = np.ones(len(scores)) / np.bincount(split.units)[split.units]
-        folds = (
-            split.folds(CALIBRATING.folds, np.random.default_rng(0)) if split.n_units > 1 else []
-        )
-        noise_models = []
-        for targets in (
-            scale.batches(min(len(model.alphas), CALIBRATING.noise_models)) if folds else []
-        ):
+        rng, noise_models = np.random.default_rng(0), []
+        folds = split.folds(CALIBRATING.folds, rng) if split.n_units > 1 else []
+        batches = scale.batches(min(len(model.alphas), CALIBRATING.noise_models)) if folds else []
+        for targets in batches:
             inputs, sizes = scale.inputs(model, rows, targets), np.abs(scores[:, targets]).mean(1)
             noise_model, factors = NoiseModel.learn(inputs, sizes, weights, folds, backend)
             scores[:, targets] /= factors[:, None]
