@@ -13,6 +13,9 @@ import spectrate as sr
 from spectrate.curves import fine
 from spectrate.curves.pairs import Columns
 from spectrate.curves.sampling import log_sampling_errors
+from spectrate.curves.variance import Variances, log_bend
+from spectrate.theory.risk import effective_ridge
+from spectrate.theory.sampled import SampledSpectrum
 
 N = 200
 STATED = sr.AutoKernelRidge("matern52", length_scale=1.0)
@@ -125,3 +128,44 @@ def test_more_rows_from_the_past_do_not_remove_drift():
 def test_mistakes_are_named(options, message):
     with pytest.raises(sr.InputError, match=message):
         sr.forecast(X, SIGNAL, STATED, **options)
+
+
+def test_two_rows_of_one_thing_coincide_whatever_their_other_columns():
+    rng = np.random.default_rng(0)
+    features = rng.random((N, 12))
+    features[-10:, :6] = features[:10, :6]
+    first, second = Columns.of(features, 0).coinciding()
+    assert sorted(zip(first[:10], second[:10], strict=True)) == [(i, N - 10 + i) for i in range(10)]
+
+
+def test_alike_labels_of_alike_rows_are_no_structure():
+    chances = 0.1 + 0.8 * X[:, 0]
+    residuals = (np.random.default_rng(1).random(N) < chances) - chances
+    left_out = fine.LeftOut(residuals[:, None], chances[:, None], np.eye(N))
+    assert logsumexp(fine.log_odds(Columns.of(X, 0), left_out, is_discrete=True)) < 1
+
+
+def test_the_bend_is_small_where_the_spectrum_is_right_and_shows_an_early_end():
+    law, sizes, alpha = sr.Measured([1.0], 1.5), np.array([125.0, 250, 375, 500]), 0.01
+    spectrum = SampledSpectrum(law.eigenvalues(50), law, law.q)
+    own = Variances(sizes, sizes * effective_ridge(spectrum, sizes, alpha / sizes), alpha)
+    assert_allclose(log_bend(own, spectrum, np.array([500.0, 8000])), 0, atol=0.1)
+    ending = Variances(sizes, own.values[-1] * (0.9 + 50 / sizes), alpha)
+    assert log_bend(ending, spectrum, np.array([8000.0])) > 0.5
+
+
+def test_an_exact_function_is_not_forecast_far_below_rounding():
+    smooth = np.cos(X.sum(axis=1))
+    new = np.random.default_rng(1).random((1000, 2))
+    actual = np.mean(
+        (sr.AutoKernelRidge().fit(X, smooth).predict(new) - np.cos(new.sum(axis=1))) ** 2
+    )
+    assert sr.forecast(X[:50], smooth[:50]).at(N).value > actual / 1e3
+
+
+def test_drift_is_measured_on_a_target_with_bounds():
+    time = np.linspace(0, 1, N)
+    grades = np.clip(np.round(105 + 8 * time**3 + SIGNAL + NOISE / 2), 104, 110)
+    free, bounded = (sr.forecast(X, y, time=time) for y in (grades - grades.mean(), grades))
+    assert bounded.evidence.drift == pytest.approx(free.evidence.drift, abs=0.05)
+    assert bounded.evidence.drift > 0.5

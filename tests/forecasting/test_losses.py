@@ -1,6 +1,7 @@
 """Forecasts for labels, counts and rates, against what is known of their noise."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit, kl_div
 
@@ -47,3 +48,29 @@ def test_a_rate_is_forecast_in_weighted_deviance():
     assert (
         f.floor("deviance").low < least < f.at(16 * N, "deviance").high < f.at(N, "deviance").high
     )
+
+
+def test_a_few_separable_labels_promise_no_more_than_labels_can_tell():
+    f = sr.forecast(X[:24], np.where(X[:24].sum(axis=1) > 0, "yes", "no"))
+    assert f.gain(16 * 24).value > 16**-1.6
+
+
+def test_a_class_that_some_parts_lack_is_forecast():
+    f = sr.forecast(X, np.where(np.arange(N) < 2, "rare", "usual"))
+    assert 0 < f.at(16 * N).low < -np.log(2 / N) * 2 / N < f.at(16 * N).high
+
+
+def test_many_counts_share_the_squared_loss():
+    assert sr.forecast(X, np.column_stack([COUNTS, COUNTS])).metrics == ("mse", "mae", "rmse")
+    with pytest.raises(sr.InputError, match="one target at a time"):
+        sr.forecast(X, np.column_stack([COUNTS, COUNTS]), sr.AutoKernelRidge(loss="poisson"))
+
+
+def test_a_text_gains_more_than_its_present_scores_could():
+    rng = np.random.default_rng(0)
+    spellings = np.array(["".join(rng.choice(list("abdegiklmnoprstu"), 7)) for _ in range(200)])
+    words = rng.integers(200, size=(N, 6))
+    frame = pl.DataFrame({"note": [" ".join(spellings[row]) for row in words]})
+    f = sr.forecast(frame, rng.normal(size=200)[words].sum(axis=1))
+    assert f.gain(16 * N).value < 0.6
+    assert 0 < f.to_dict()["amplitude"] < np.inf

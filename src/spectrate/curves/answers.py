@@ -24,6 +24,7 @@ from spectrate.theory.risk import ExpectedRisk, expected_risk
 from spectrate.theory.sampled import SampledSpectrum, measure_spectrum
 
 HORIZONS = (2, 4, 8, 16)  # Multiples of the pilot, up to the last that the benchmark checks.
+_LOG_AMPLITUDES = (-80.0, 200.0)  # Over today's error.
 _FURTHEST = 50  # Doublings. A goal that needs more is as good as out of reach.
 
 
@@ -134,11 +135,13 @@ class Answers:
             return 0.0
         share = self.noise_variance.value / today
 
-        def excess(log_amplitude: float) -> float:
-            risk = self._risk(math.exp(log_amplitude), share, None).risk
-            return math.log(risk / max(1 - share, 1e-6))
+        def log_risk(log_amplitude: float) -> float:
+            return math.log(self._risk(math.exp(log_amplitude), share, None).risk)
 
-        return today * math.exp(brentq(excess, -40, 200, xtol=0.01))
+        # Where the spectrum ends, no amplitude gives more risk than fitting every direction does.
+        least, most = _LOG_AMPLITUDES
+        wanted = min(math.log(max(1 - share, 1e-6)), log_risk(most) - 0.1)
+        return today * math.exp(brentq(lambda x: log_risk(x) - wanted, least, most, xtol=0.01))
 
     def risk(self, lam: Vector | None = None) -> ExpectedRisk:
         """Bias and variance on the pilot's number of rows, at each λ or else at the best."""

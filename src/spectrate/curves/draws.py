@@ -24,6 +24,7 @@ _DEEPEST, _DEEPEST_DOUBT = 25.0, 2.0
 _LEAST_BENT = 0.3  # Of the theory's fall. A bend that would leave less is a misreading.
 _SLIGHT_FALL = 0.1  # Added to two falls that are compared, so that slight ones compare as equal.
 _PULLING_AWAY = 1.5  # A loss that outpaces the theory pulls further away, as classes separate.
+_FASTEST_LABELS = 1.5  # A label tells little, so its loss falls by no higher power of the rows.
 _FADING_DOUBT = 0.3  # The doubt about a large gain grows less than in proportion, by this power.
 _ENDLESS = 2000.0  # A fall whose exponential is 0, and unlike ∞ can be subtracted from itself.
 # Doublings of the pilot at which the curves are computed. They are straight in between.
@@ -82,7 +83,11 @@ class Draws:
         """The theory's fall, with what the pilot shows beyond the theory."""
         gain = self._bent(constants.bend)
         gain = gain + self.learns * (self._hastened(gain, constants) - gain)
-        gain = gain * self._own_pace() + self.learns * self._found(constants)
+        gain = self._at_own_pace(gain) + self.learns * self._found(constants)
+        if self.evidence.parts.kind == "text read afresh":
+            gain = np.maximum(gain, self._kept_up)  # To the theory, unlearned words are noise.
+        if self.evidence.has_labels:
+            gain = np.minimum(gain, _FASTEST_LABELS * math.log(2) * _AHEAD)
         doubt = constants.gain_doubt * math.sqrt(1 + _FEW_ROWS / self.evidence.n_units)
         gain *= np.exp(doubt * _OVERALL / (1 + gain.clip(0)) ** _FADING_DOUBT)
         # At the limit of rounding, more rows still help as they do against noise.
@@ -102,19 +107,25 @@ class Draws:
         to_floor, evidence = fall[-1], self.evidence
         above = -np.expm1(np.minimum(fall - to_floor, -1e-12))
         pace = max(evidence.recent_fall, 0)
-        kept_up = np.where(_AHEAD > 0, 2 * _REVEALED * pace, -np.inf)
-        excess_fall = np.maximum(fall - np.log(above / above[NOW]), kept_up)
-        smoothing = math.sqrt(pace / evidence.n_columns) * _FEW_ROWS / evidence.n_units
+        excess_fall = np.maximum(fall - np.log(above / above[NOW]), self._kept_up)
+        smoothing = math.sqrt(pace / evidence.n_columns) * _FEW_ROWS / evidence.n_rows
         excess_fall += constants.few_rows * smoothing * _surprise(constants)
         return np.asarray(-np.logaddexp(-to_floor, np.log(above[NOW]) - excess_fall))
 
-    def _own_pace(self) -> float:
-        """The fall within the pilot over the theory's, where the theory is of a simpler problem."""
-        if self.evidence.parts.are_least_squares:
-            return 1.0
+    def _at_own_pace(self, gain: Matrix) -> Matrix:
+        """Corrected by the fall within the pilot, where the theory is of another loss."""
+        kind, pace = self.evidence.parts.kind, max(self.evidence.recent_fall, 0)
+        if kind != "own loss":
+            return gain
         expected = -float(np.median(self.fall[np.searchsorted(DOUBLINGS, -2)]))
-        pace = (max(self.evidence.recent_fall, 0) + _SLIGHT_FALL) / (expected + _SLIGHT_FALL)
-        return float(pace**_PULLING_AWAY)
+        return np.asarray(
+            gain * ((pace + _SLIGHT_FALL) / (expected + _SLIGHT_FALL)) ** _PULLING_AWAY
+        )
+
+    @property
+    def _kept_up(self) -> Matrix:
+        """The fall over the last two doublings, again over the next two, and then ever less."""
+        return np.where(_AHEAD > 0, 2 * _REVEALED * max(self.evidence.recent_fall, 0), -np.inf)
 
     def _found(self, constants: Calibration) -> Matrix:
         """What passes for noise, and a kernel that is learned from more rows will resolve.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class Parts:
     share: float  # Of the pilot, in one part.
     errors: Vector
     whole: Vector
-    # Otherwise they are of what the theory leaves out: another loss, or a text that is read afresh.
-    are_least_squares: bool
+    # The theory knows only the first kind: the same kernel and features, under least squares.
+    kind: Literal["least squares", "own loss", "text read afresh"]
 
     def for_target(self, index: int) -> Self:
         return replace(self, errors=self.errors[[index]], whole=self.whole[[index]])
@@ -84,6 +84,10 @@ class Evidence:
         return int(self.errors.losses["mse"].shape[1])
 
     @property
+    def has_labels(self) -> bool:
+        return "log_loss" in self.errors.losses
+
+    @property
     def mse(self) -> float:
         return self.errors.mean("mse")
 
@@ -109,7 +113,7 @@ class Evidence:
 
         Structure that a fit has missed errs more in some places than in others.
         """
-        if self.is_exact or "log_loss" in self.errors.losses:  # Labels' noise has no one shape.
+        if self.is_exact or self.has_labels:  # Labels' noise has no one shape.
             return 1.0
         if_normal = np.pi / 2 * np.sum(np.sqrt(self.squares).mean(axis=0) ** 2)
         return float(np.clip(np.log(self.squares.mean(axis=0).sum() / if_normal) / _UNEVEN, 0, 1))

@@ -197,23 +197,38 @@ def _plain_parts(
 ) -> Parts:
     fits = (train(settings, replace(inputs, sample=inputs.sample[f]), backend) for f in folds)
     errors = [fit.model.validated.mse for fit in fits]
-    return Parts(*_pooled(folds, errors), squares.mean(axis=0), are_least_squares=True)
+    return Parts(*_pooled(folds, errors), squares.mean(axis=0), "least squares")
 
 
 def _own_parts(task: Task, inputs: Inputs, fit: Fit, folds: list[Mask]) -> Parts | None:
     """In the task's own loss and with its text read afresh. None if the theory has its problem."""
     if task.text:
         with suppress(InputError):  # A part may be too small for its text to be told from names.
-            fits = (task.fit(task.part(inputs, inputs.sample[fold])) for fold in folds)
-            errors = [each.model.validated.deviance for each in fits]
-            whole = fit.training.timeless or fit.model.validated
-            return Parts(*_pooled(folds, errors), whole.deviance, are_least_squares=False)
+            return _text_parts(task, inputs, folds)
     if task.settings.target_loss is SQUARED:
         return None
     fixed = replace(task, settings=_with_kernel(task.settings, inputs, fit.training))
     fits = (fixed.fit(replace(inputs, sample=inputs.sample[fold])) for fold in folds)
     errors = [_own_loss(each) for each in fits]
-    return Parts(*_pooled(folds, errors), _own_loss(fit), are_least_squares=False)
+    return Parts(*_pooled(folds, errors), _own_loss(fit), "own loss")
+
+
+def _text_parts(task: Task, inputs: Inputs, folds: list[Mask]) -> Parts:
+    """A linear kernel shows what the words tell, for a small share of a learned one's cost."""
+    settings = replace(task.settings, kernel="linear", length_scale=1.0, alpha=None)
+    linear = replace(task, settings=replace(settings, drop_wild_rows=False))
+    parts = (task.part(inputs, inputs.sample[fold]) for fold in folds)
+    fits = (linear.fit(_standardised(each)) for each in (*parts, inputs))
+    *errors, whole = (fit.model.validated.deviance for fit in fits)
+    return Parts(*_pooled(folds, errors), whole, "text read afresh")
+
+
+def _standardised(inputs: Inputs) -> Inputs:
+    X = inputs.sample.X.copy()
+    numbers = X[:, : X.shape[1] - inputs.n_labels]
+    deviations = np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
+    numbers[:] = (numbers - numbers.mean(axis=0)) / deviations
+    return replace(inputs, sample=replace(inputs.sample, X=X))
 
 
 def _own_loss(fit: Fit) -> Vector:

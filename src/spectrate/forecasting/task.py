@@ -95,8 +95,7 @@ class Task:
             task = cls(settings, backend, _name(given.y), labels, estimator.class_weight)
         else:
             inputs, notes = _without_gaps(settings, read_numbers(settings, *given))
-            # Every fit of a backtest has the loss that the whole table calls for.
-            task = cls(chosen(settings, inputs.sample), backend, _name(given.y), notes=notes)
+            task = cls(_with_loss(settings, inputs.sample), backend, _name(given.y), notes=notes)
         if inputs.rows is not None and len(inputs.rows) > len(inputs.sample):
             sizes = f"only {len(inputs.sample):,} of the {len(inputs.rows):,} rows fit in memory"
             if given.groups is not None:  # A sample would make every group smaller than it is.
@@ -131,6 +130,18 @@ def settings_of(estimator: Estimator) -> Settings:
     if isinstance(settings.kernel, KernelsByTarget):
         raise InputError("these targets have kernels of their own: take one target's at a time")
     return settings
+
+
+def _with_loss(settings: Settings, sample: Sample) -> Settings:
+    """Every fit of a backtest has the loss that the whole table calls for.
+
+    Many targets share one fit, which only the squared loss allows.
+    """
+    if sample.Y.shape[1] == 1:
+        return chosen(settings, sample)
+    if settings.target_loss is not SQUARED:
+        raise InputError(f"under the {settings.loss} loss, take one target at a time")
+    return replace(settings, loss=SQUARED.name)
 
 
 def _without_gaps(settings: Settings, inputs: Inputs) -> tuple[Inputs, tuple[str, ...]]:
