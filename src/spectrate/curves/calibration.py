@@ -17,10 +17,10 @@ class Calibration:
 
 
 CALIBRATION = Calibration(
-    bend=0.67,
+    bend=0.9,
     fine=0.52,
-    few_rows=1.2,
-    unforeseen=0.4,
+    few_rows=1.39,
+    unforeseen=0.46,
     surprise_doubt=0.63,
     gain_doubt=0.35,
     fit_scatter=0.7,

@@ -95,8 +95,10 @@ class Draws:
         return np.asarray(np.minimum(gain, room + math.log(2) * _AHEAD))
 
     def _bent(self, trust: float) -> Matrix:
-        fall = self.fall[NOW:]
-        bent = np.clip(fall + trust * self.bend[NOW:], _LEAST_BENT * fall, fall[-1])
+        """A steepening fades with the error that is left, where noise takes over from variance."""
+        fall, bend = self.fall[NOW:], self.bend[NOW:]
+        bend = np.where(bend > 0, bend * np.exp(-fall), bend)
+        bent = np.clip(fall + trust * bend, _LEAST_BENT * fall, fall[-1])
         return np.vstack([self.fall[:NOW], np.maximum.accumulate(bent)])
 
     def _hastened(self, fall: Matrix, constants: Calibration) -> Matrix:
