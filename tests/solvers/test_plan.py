@@ -14,7 +14,7 @@ X_TEST, Y_TEST = plain.table(1000, seed=1)
 
 def choose(n_rows, dimension=1e4, memory=16e9, n_targets=1, **kind):
     kind = {"tunes": True, "has_distance": True} | kind
-    problem = plan.Problem(n_rows, 8, n_targets, memory, tuning=True, **kind)
+    problem = plan.Problem(n_rows, 8, n_targets, memory, leaves_out=True, **kind)
     return plan.direct_plan(problem, None) or plan.large_plan(problem, dimension, None, None)
 
 

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector, contiguous
 from spectrate.backends import lapack, loops
 from spectrate.backends.gradient_loop import pull_back
 from spectrate.backends.tiles import TILE, tabulate, tiled, untiled
@@ -53,7 +51,7 @@ class Cpu:
             if vector_tiles is None:
                 out[rows] = columns.block(a[rows]) @ vectors
             else:
-                points = _plain(a[rows])
+                points = contiguous(a[rows])
                 loops.multiply(out[rows], points, columns.tiles, columns.table, vector_tiles)
 
         _over_rows(multiply, len(a), columns)
@@ -61,7 +59,7 @@ class Cpu:
 
     def symmetric_product(self, form: Form, points: Matrix, vectors: Matrix) -> Matrix:
         """K(points, points)·vectors, evaluating one triangle of K."""
-        points, vectors = _plain(points), vectors.astype(points.dtype)
+        points, vectors = contiguous(points), vectors.astype(points.dtype)
         columns = _Columns(form, points)
         fused = columns.fuses(vectors)
         vector_tiles = tiled(vectors)
@@ -95,7 +93,7 @@ class Cpu:
 
         def fused(rows: slice) -> Matrix:
             out = np.zeros((*shape[:2], len(vector_tiles) * TILE), b.dtype)
-            points, shares = _plain(a[rows]), _plain(weights[rows])
+            points, shares = contiguous(a[rows]), contiguous(weights[rows])
             loops.multiply_normal(out, points, columns.tiles, columns.table, vector_tiles, shares)
             return np.concatenate([out[..., : len(b)], out[..., -TILE, None]], axis=-1)
 
@@ -114,7 +112,7 @@ class Cpu:
             if not columns.compiled:
                 found[rows] = _largest(columns.block(a[rows]), count, limits[rows])
             else:
-                best, points = np.full(found[rows].shape, -1, b.dtype), _plain(a[rows])
+                best, points = np.full(found[rows].shape, -1, b.dtype), contiguous(a[rows])
                 table = columns.table
                 loops.rank_nearest(best, found[rows], points, columns.tiles, table, limits[rows])
 
@@ -125,7 +123,9 @@ class Cpu:
         if callable(form):
             return np.array([form(points[rows], points[rows]) for rows in members])
         out = np.empty((*members.shape, members.shape[1]), points.dtype)
-        loops.fill_neighbourhoods(out, _plain(points), _plain(members), tabulate(form, out.dtype))
+        loops.fill_neighbourhoods(
+            out, contiguous(points), contiguous(members), tabulate(form, out.dtype)
+        )
         return out
 
     def gradient(
@@ -167,7 +167,7 @@ class _Columns:
         """Write K(a, points), or only its entries with j ≥ i + diagonal."""
         if self.compiled:
             skipped = -len(a) if diagonal is None else diagonal
-            loops.fill(out, _plain(a), self.tiles, self.table, skipped)
+            loops.fill(out, contiguous(a), self.tiles, self.table, skipped)
         elif diagonal is None:
             out[:] = self.block(a)
         else:
@@ -180,7 +180,7 @@ class _Columns:
         if not self.compiled:
             return self.function(a, first)
         out = np.empty((len(a), len(self.points) - first), a.dtype)
-        loops.fill(out, _plain(a), self.tiles[first // TILE :], self.table, -len(a))
+        loops.fill(out, contiguous(a), self.tiles[first // TILE :], self.table, -len(a))
         return out
 
 
@@ -189,11 +189,6 @@ def _over_rows(work: Callable[[slice], None], n_rows: int, columns: _Columns) ->
     if n_tasks > 1:  # Equal tasks, as many for each thread, so that none waits for the last.
         n_tasks += -n_tasks % thread_count()
     list(threaded_map(work, spans(n_rows, math.ceil(n_rows / n_tasks) if n_rows else 1)))
-
-
-def _plain(array: NDArray[Any]) -> NDArray[Any]:
-    """Contiguous and writable: Numba would compile each loop again for any other kind of array."""
-    return np.require(array, requirements=["C", "W"])
 
 
 def _is_wide(terms: tuple[Term, ...]) -> bool:

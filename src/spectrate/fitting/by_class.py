@@ -86,8 +86,10 @@ class ByClass:
         if (stated := self.solving.settings.alphas(n_classes)) is not None:
             return stated
         commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: CLASS_BUDGET.probes]
-        logs = [np.log(self._one(like, column).pilot_alpha()) for column in commonest.tolist()]
-        return np.full(n_classes, np.exp(np.mean(logs)))
+        probes = [self._one(like, column) for column in commonest.tolist()]
+        is_direct = isinstance(like, DirectPlan)  # Then a search on all rows would be too dear.
+        alphas = [one.pilot_alpha() if is_direct else one.run().alphas.item() for one in probes]
+        return np.full(n_classes, np.exp(np.mean(np.log(alphas))))
 
     def _one(self, like: Plan, column: int) -> UnderLoss:
         solving, only = self.solving, partial(Sample.with_targets, targets=np.array([column]))
@@ -116,7 +118,7 @@ def _without_neighbours(plan: Plan) -> Plan:
     """Each class would need a solve of its own at every prediction."""
     if not isinstance(plan, SizedPlan):
         return plan
-    count = plan.n_centres or GROWTH.first_centres
+    count = max(plan.n_centres, GROWTH.factor * GROWTH.first_centres if plan.n_neighbours else 0)
     return SizedPlan(f"{count:,} centres for each class, sized on held-out rows", count, 0)
 
 

@@ -159,7 +159,7 @@ def _solve(solving: Solving, problem: Problem) -> Solved:
     if not (settings.target_loss.is_for_classes and is_by_class):
         return UnderLoss(settings.target_loss, solving, problem, seed).run()
     validating = replace(solving, settings=replace(settings, validate=True))
-    return ByClass(validating, replace(problem, tuning=True), seed).run()
+    return ByClass(validating, replace(problem, leaves_out=True), seed).run()
 
 
 def _with_value_effects(

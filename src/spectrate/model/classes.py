@@ -33,18 +33,21 @@ class Classes:
     """A classifier's labels, whose logits are slope·scores + offsets.
 
     Two classes have one score, the second's. `class_weight` is as stated, in the labels' order,
-    and is part of the offsets already.
+    and is part of the offsets already. Scores that are the log odds of each class `against_rest`
+    count as the log probabilities that they imply, since only those would need no calibration.
     """
 
     labels: NDArray[Any]
     slope: float
     offsets: Vector
     class_weight: str | Vector | None = None
+    against_rest: bool = False
 
     @classmethod
     def calibrate(cls, labels: NDArray[Any], loss: Loss, held: Sample) -> Self:
         """The likeliest slope and offsets (Platt, 1999), for rows whose X is left-out scores."""
-        scores, truth = _all_scores(held.X), _all_indicators(held.Y)
+        against_rest = loss is not SQUARED and len(labels) > 2
+        scores, truth = _all_scores(held.X, against_rest), _all_indicators(held.Y)
         n = float(held.observations.sum())
         weights = n * held.weights / held.weights.sum()
         sizes = (weights @ truth + 1) / (n + len(labels))
@@ -73,7 +76,7 @@ class Classes:
         start = np.zeros(len(labels) + 2)
         bounds = [(-BELIEFS.reach, BELIEFS.reach)] * len(start)
         best = scipy.optimize.minimize(surprise, start, jac=True, bounds=bounds, tol=1e-6).x
-        return cls(labels, *unpacked(best))
+        return cls(labels, *unpacked(best), against_rest=against_rest)
 
     def weighted(self, class_weight: str | Vector | None, sizes: Vector) -> Self:
         """As if each class were its weight times as common as its size: Bayes's rule."""
@@ -87,7 +90,7 @@ class Classes:
 
     def logits(self, scores: Matrix) -> Matrix:
         """A column for each class."""
-        return self.slope * _all_scores(scores) + self.offsets
+        return self.slope * _all_scores(scores, self.against_rest) + self.offsets
 
     def probabilities(self, scores: Matrix) -> Matrix:
         return np.asarray(scipy.special.softmax(self.logits(scores), axis=1))
@@ -118,7 +121,9 @@ def left_out_scores(model: Model) -> Sample:
     return Sample(scores, held.targets, held.weights, held.groups, counts=held.counts)
 
 
-def _all_scores(scores: Matrix) -> Matrix:
+def _all_scores(scores: Matrix, against_rest: bool) -> Matrix:
+    if against_rest:
+        return np.asarray(scipy.special.log_expit(scores))
     return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
 
 

@@ -174,7 +174,8 @@ class _Run:
                 if not len(active) or stalled or step == _MOST_STEPS:
                     break
                 directions = preconditioner(self.gradients[:, active], self.with_held)
-                directions -= unit * (self.system.intercept * directions.sum(axis=0) / unit.sum())
+                if self.system.intercept:
+                    directions -= unit * (directions.sum(axis=0) / unit.sum())
                 products = solver.product(directions)
                 solver.subspace.extend(self.targets[active], directions, products[None])
         return bool(np.all(unfinished <= allowed) and np.all(self._drift() <= allowed))
@@ -196,7 +197,8 @@ class _Run:
         self.residuals[:, column] = residual - self.intercepts[column]
 
     def _mean(self, values: Matrix) -> Vector:
-        return np.asarray(self.system.intercept * self.rows.mean(values))
+        mean = self.rows.mean(values)
+        return np.asarray(mean if self.system.intercept else np.zeros_like(mean))
 
     def _drift(self) -> Vector:
         """How far rounding has taken the tracked residuals from the true ones, on a few rows."""

@@ -80,13 +80,14 @@ class Nystrom(HeldOutSolver):
     ) -> None:
         order = rng.permutation(len(sample))
         self.system, self.rows, self.judged = system, rows, sample[sample.is_held]
-        if plan.is_free:
+        if plan.is_thrifty:
             self.centres = least_redundant(system, sample, order, plan.n_centres, rng)
         else:
             self.centres = first_distinct(sample.X, order, plan.n_centres)
         # A preconditioner that has not seen a centre's own row is far out for that centre.
-        n_sketched = max(plan.n_sketched, POOL * plan.n_centres if plan.is_free else 0)
+        n_sketched = max(plan.n_sketched, POOL * plan.n_centres if plan.is_thrifty else 0)
         self.plan, self.sample, self.sketched = plan, sample, order[:n_sketched]
+        self.constant = 1.0 if system.intercept else 0.0  # The last feature.
         self.penalised = np.append(np.ones(len(self.centres)), 0)
         self.scale = float(system.diagonal(self.centres).max())
         self.least_alpha = _LEAST_LAM * (self.scale or 1) * rows.total_weight
@@ -123,7 +124,7 @@ class Nystrom(HeldOutSolver):
         parts = slice(None if with_held else 1)
         right, squares = self.right[parts].sum(axis=0)[:, targets], self.squares[parts][:, targets]
         free_steps = min(_FREE_ENTRIES / (len(self.rows) * len(self.centres)), _MOST_STEPS / 2)
-        free_steps = 0 if self.plan.is_free else free_steps
+        free_steps = 0 if self.plan.is_thrifty else free_steps
         # What is left undone must stay below the sampling error, or more rows would gain nothing.
         tolerance = min(_TOLERANCE, len(self.centres) / len(self.rows) if with_held else 1)
         for step in progress(range(_MOST_STEPS + 1), "Solving"):
@@ -166,7 +167,7 @@ class Nystrom(HeldOutSolver):
             for alpha in distinct
         ]
         return np.asarray(
-            np.maximum(len(self.centres) - np.array(traces), 0)[which] + self.system.intercept
+            np.maximum(len(self.centres) - np.array(traces), 0)[which] + int(self.system.intercept)
         )
 
     def _precise(self, solution: Matrix, objective: Vector, squares: Vector, step: int) -> bool:
@@ -208,10 +209,10 @@ class Nystrom(HeldOutSolver):
             block = sample[part]
             features = np.empty((len(block), size), centres.dtype)
             features[:, :-1] = self.system.whitened(block.X.astype(centres.dtype), centres, factor)
-            features[:, -1] = self.system.intercept
+            features[:, -1] = self.constant
             features *= np.sqrt(block.weights)[:, None]
             self.system.backend.add_gram(sketch, features.T, multiple)
-        sketch[-1, -1] += not self.system.intercept
+        sketch[-1, -1] += 1 - self.constant
         return sketch
 
     def _precondition(self, residuals: Matrix, alphas: Vector) -> Matrix:
@@ -234,7 +235,7 @@ class Nystrom(HeldOutSolver):
     def _whiten(self, parts: Matrix) -> Matrix:
         solve = self.system.backend.solve_triangular
         whitened = [solve(self.factor, part[:-1].copy()) for part in parts]
-        return np.concatenate([whitened, parts[:, -1:] * self.system.intercept], axis=1)
+        return np.concatenate([whitened, parts[:, -1:] * self.constant], axis=1)
 
     def _unwhiten(self, vectors: Matrix) -> Matrix:
         solve = self.system.backend.solve_triangular

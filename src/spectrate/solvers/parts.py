@@ -37,7 +37,7 @@ class Parts:
         return Local(self._keep(self.room(n_centres)), centres, n_neighbours)
 
     def centres(self, count: int) -> Nystrom:
-        plan = replace(centres_plan(self.problem, count, ""), is_free=True)
+        plan = replace(centres_plan(self.problem, count, ""), is_thrifty=True)
         rows = self.rows or Blocks.of(self.sample)
         return Nystrom(self.system, rows, self.sample, plan, self.dtype, self.rng)
 

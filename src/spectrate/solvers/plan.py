@@ -39,7 +39,7 @@ class Problem:
     width: int
     n_targets: int
     memory: float
-    tuning: bool
+    leaves_out: bool  # Whether left-out errors are wanted, to tune by or to report.
     in_memory: bool = True
     itemsize: int = 4
     n_penalties: int = 0  # How many different values of α are stated.
@@ -72,7 +72,7 @@ class NystromPlan:
     reason: str
     n_centres: int
     n_sketched: int
-    is_free: bool = False  # If not, the centres are random, and small problems solved to rounding.
+    is_thrifty: bool = False  # If not, the centres are random, and small solves run to rounding.
     name = "nystrom"
 
 
@@ -104,8 +104,8 @@ def direct_plan(problem: Problem, solver: str | None) -> DirectPlan | None:
     """The direct solver's plan, if it was asked for or is the best. This needs no spectrum."""
     n = problem.n_rows
     needed = 8.4 * n * n + 64 * n * problem.n_targets
-    factorising = (4 if problem.tuning else 2 / 3) * max(problem.n_penalties, 1)
-    searching = problem.tuning and not problem.n_penalties
+    factorising = (4 if problem.leaves_out else 2 / 3) * max(problem.n_penalties, 1)
+    searching = problem.leaves_out and not problem.n_penalties
     worthwhile = factorising > _EIGH_WORK or (searching and problem.n_targets > 2)
     spectral = worthwhile and _EIGH_MEMORY * needed <= problem.memory
     needed *= _EIGH_MEMORY if spectral else 1
@@ -117,7 +117,7 @@ def direct_plan(problem: Problem, solver: str | None) -> DirectPlan | None:
         return DirectPlan("as requested", spectral) if solver == "direct" else None
     work = n**3 * (_EIGH_WORK if spectral else factorising)
     # Iterating stores a wide kernel. Tuning gains enough from exact errors to be worth more.
-    evaluations = 4 if problem.width >= _DEAR_WIDTH and not problem.tuning else 16
+    evaluations = 4 if problem.width >= _DEAR_WIDTH and not problem.leaves_out else 16
     if fits and work <= max(_AFFORDABLE, evaluations * n * n * problem.entry_work):
         return DirectPlan(f"{n:,} rows are few enough to factorise the kernel matrix", spectral)
     return None
@@ -144,7 +144,7 @@ def large_plan(
     few = max(2 * dimension, LIMITS.few_centres[0])
     if problem.tunes and few <= min(LIMITS.few_centres[1], most):
         return replace(
-            centres_plan(problem, int(few), f"where N(λ) ≈ {dimension:,.0f}"), is_free=True
+            centres_plan(problem, int(few), f"where N(λ) ≈ {dimension:,.0f}"), is_thrifty=True
         )
     if problem.has_distance and n > LIMITS.fewest_centres:
         centres_plan(problem, min(50, n), "")  # Refuses if there is no room even for so few.

@@ -164,6 +164,7 @@ CLASSES = Record(
     slope=NUMBER,
     offsets=FLOATS,
     class_weight=Field(choice("balanced") | FLOATS | None, format_1=None),
+    against_rest=Field(BOOLEAN, format_1=False, is_optional=True),
 )
 
 SETTINGS = Record(
