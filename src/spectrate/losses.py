@@ -12,8 +12,9 @@ from typing import ClassVar
 import numpy as np
 import scipy
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Matrix
 from spectrate.errors import InputError
+from spectrate.rows.sample import Sample
 
 _NEAR_CERTAINTY = 1e-15  # Any nearer to 1, a probability is lost to rounding.
 _LARGEST_EXPONENT = 300.0  # Even the square of its power is finite.
@@ -46,8 +47,8 @@ class Loss(ABC):
         """Twice the negative log likelihood, less that of a perfect prediction."""
 
     @abstractmethod
-    def stand_in(self, Y: Matrix, means: Vector) -> Matrix:
-        """Targets whose least-squares fit wants the same kernel. `means` are those of Y."""
+    def stand_in(self, rows: Sample) -> Matrix:
+        """Targets whose least-squares fit wants the same kernel."""
 
     def checked(self, Y: Matrix) -> Matrix:
         """Y, or an InputError if this loss cannot score it."""
@@ -82,8 +83,8 @@ class Squared(Loss):
     def deviance(self, Y: Matrix, scores: Matrix) -> Matrix:
         return np.square(Y - scores)
 
-    def stand_in(self, Y: Matrix, means: Vector) -> Matrix:
-        return Y
+    def stand_in(self, rows: Sample) -> Matrix:
+        return rows.Y
 
 
 class Logistic(Loss):
@@ -104,9 +105,9 @@ class Logistic(Loss):
     def deviance(self, Y: Matrix, scores: Matrix) -> Matrix:
         return np.asarray(2 * np.logaddexp(0, (1 - 2 * Y) * scores))
 
-    def stand_in(self, Y: Matrix, means: Vector) -> Matrix:
+    def stand_in(self, rows: Sample) -> Matrix:
         """A few random contrasts of the classes, in which each class counts by its size."""
-        if Y.shape[1] == 1:
+        if (Y := rows.Y).shape[1] == 1:
             return Y
         shape = Y.shape[1], min(Y.shape[1] - 1, _MOST_MIXTURES)
         mixtures = np.random.default_rng(0).standard_normal(shape)
@@ -133,8 +134,14 @@ class Poisson(Loss):
         # In this form, a close fit keeps its digits.
         return np.asarray(2 * np.where(Y > 0, Y * (np.expm1(excess) - excess), self.mean(scores)))
 
-    def stand_in(self, Y: Matrix, means: Vector) -> Matrix:
-        return self.link(Y + _ZERO_AS_SHARE * means)
+    def stand_in(self, rows: Sample) -> Matrix:
+        """About the logarithm. For a rate over a short exposure it is nearer the rate itself,
+        so that its variance is still the inverse of its weight.
+        """
+        means, exposures = rows.mean(rows.Y), (rows.weights / rows.observations)[:, None]
+        shares = _ZERO_AS_SHARE * np.maximum(exposures.mean() / exposures, 1)
+        logs = self.link(rows.Y + shares * means) - self.link((1 + shares) * means)
+        return np.asarray((1 + shares) * logs)
 
 
 SQUARED, LOGISTIC, POISSON = Squared(), Logistic(), Poisson()

@@ -56,7 +56,7 @@ def choose_kernel(
 
 def stand_in(settings: Settings, sample: Sample) -> Sample:
     """The rows, with targets whose least-squares fit wants the same kernel as theirs."""
-    return replace(sample, Y=settings.target_loss.stand_in(sample.Y, sample.mean(sample.Y)))
+    return replace(sample, Y=settings.target_loss.stand_in(sample))
 
 
 def _as_stated(shape: Shape, scale: float | Matrix, sample: Sample, n_labels: int) -> Choice:

@@ -81,9 +81,9 @@ class TextScores:
 
 def _stand_ins(settings: Settings, sample: Sample) -> Matrix:
     """Each target on a scale where effects add up, such as the logarithm of a count."""
-    losses, means = loss_names(settings, sample.weighted()), sample.mean(sample.Y)
+    losses = loss_names(settings, sample.weighted())
     return np.hstack(
-        [LOSSES[name].stand_in(sample.Y[:, [t]], means[[t]]) for t, name in enumerate(losses)]
+        [LOSSES[name].stand_in(sample.with_targets(np.array([t]))) for t, name in enumerate(losses)]
     )
 
 

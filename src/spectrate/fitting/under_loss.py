@@ -7,6 +7,7 @@ import numpy as np
 
 from spectrate.arrays import Matrix
 from spectrate.fitting.solving import Solved, Solving
+from spectrate.fitting.totals import with_totals_kept
 from spectrate.losses import POISSON, Loss
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import Rows
@@ -19,7 +20,6 @@ from spectrate.solvers.penalty import best_alphas
 from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
 from spectrate.solvers.rough import rough_scores
 from spectrate.solvers.steps import Steps, first_scores
-from spectrate.solvers.system import System
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class LossTuning:
     pilot_rows: int = 900  # A step on so few costs a thirtieth of one on 3,000.
     first_noise: float = 0.1  # Where the search starts: α over the kernel's and the loss's scale.
     of_likeliest: float = 0.5  # Laplace's likelihood overstates the best α.
-    lone_rows: float = 1.0  # A total's shortfall counts as far as it rests on more rows than this,
-    most_shortfall: float = 0.3  # and up to this share.
+    rise: float = 1.5  # A search that multiplies α by more has left its last step behind,
+    most_searches: int = 2  # and is made up to this often.
     # What a step may still gain, as a share of the deviance, and be the last but one.
     rough: float = 0.05  # That leaves far less than chance does,
     exact: float = 1e-9  # and this leaves only rounding, as is expected of a stated α.
@@ -51,12 +51,7 @@ class UnderLoss:
         if (stated := self.solving.settings.alphas(1)) is not None:
             return self.at(stated.item())
         is_pilot = self._is_direct and len(self.solving.sample) <= LOSS_TUNING.pilot_rows
-        learned = self.solving.learned
-        if learned and self.loss.is_for_classes and not is_pilot:  # It was learned under this loss.
-            return self.at(LOSS_TUNING.of_likeliest * learned.alpha, searches=True)
-        solved = self.at(self.pilot_alpha(), searches=not is_pilot)
-        keeps_totals = self.loss is POISSON and self.solving.system.intercept
-        return _with_totals_kept(solved, self.solving.system) if keeps_totals else solved
+        return self.at(self.pilot_alpha()) if is_pilot else self._searched(self._first_alpha())
 
     def pilot_alpha(self) -> float:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
@@ -65,9 +60,47 @@ class UnderLoss:
         noise = LOSS_TUNING.first_noise * scale * pilot.steps.typical * pilot.sample.weights.mean()
         return float(best_alphas(pilot, np.array([noise])).item())
 
-    def at(self, alpha: float, start: Matrix | None = None, searches: bool = False) -> Solved:
-        """The fit at α, or if it `searches`, near it. `start` is a guess at the sample's scores."""
-        solving, plans = self.solving, list[Plan]()
+    def at(self, alpha: float, start: Matrix | None = None) -> Solved:
+        """The fit at α. `start` is a guess at the sample's scores."""
+        return self._answers(*self._settled(alpha, start), alpha)
+
+    def _first_alpha(self) -> float:
+        if (learned := self.solving.learned) is None:
+            return self.pilot_alpha()
+        alpha = LOSS_TUNING.of_likeliest * learned.alpha
+        if self.loss.is_for_classes:  # The kernel was learned under this loss.
+            return alpha
+        # A few large amounts can make a pilot's α far too small.
+        return max(alpha * self._steps.typical, self.pilot_alpha())
+
+    def _searched(self, start: float) -> Solved:
+        """A step from too close a fit overshoots, so a search that raises α is made again."""
+        for _ in range(LOSS_TUNING.most_searches):
+            plan, newton = self._settled(start)
+            alpha = best_alphas(newton, np.array([start])).item()
+            if self._is_direct or alpha < LOSS_TUNING.rise * start:
+                break
+            start = alpha
+        else:
+            return self.at(alpha)
+        if self._is_direct:  # Any other solver would lose its held rows by a step.
+            newton.catch_up(alpha)
+        return self._answers(plan, newton, alpha)
+
+    def _answers(self, plan: Plan, newton: Newton, alpha: float) -> Solved:
+        solving, system = self.solving, self.solving.system
+        solved = replace(solving.answers(plan, newton, np.array([alpha])), loss=self.loss)
+        keeps_totals = self.loss is POISSON and system.intercept and solving.settings.alpha is None
+        return with_totals_kept(solved, system, newton.starts) if keeps_totals else solved
+
+    @cached_property
+    def _steps(self) -> Steps:
+        is_exact = self._is_direct and not self.solving.settings.tunes
+        tolerance = LOSS_TUNING.exact if is_exact else LOSS_TUNING.rough
+        return Steps.of(self.loss, self.solving.sample, tolerance)
+
+    def _settled(self, alpha: float, start: Matrix | None = None) -> tuple[Plan, Newton]:
+        solving, steps, plans = self.solving, self._steps, list[Plan]()
 
         def build(sample: Sample, rows: Rows | None, alpha: float, scoring: Scoring) -> Solver:
             rng = np.random.default_rng(self.seed)
@@ -77,19 +110,13 @@ class UnderLoss:
             plans.append(plan)
             return solver
 
-        is_exact = self._is_direct and not solving.settings.tunes
-        tolerance = LOSS_TUNING.exact if is_exact else LOSS_TUNING.rough
-        steps = Steps.of(self.loss, solving.sample, tolerance)
         is_near = start is None and self._steps_roughly
         if is_near:
             start = rough_scores(steps, solving.system, solving.sample, alpha)
         first = self._pilot_fit(alpha) if start is None else start
         newton = Newton(steps, solving.system, solving.sample, solving.rows, build, first)
         newton.settle(alpha, is_settled=is_near)
-        alphas = best_alphas(newton, np.array([alpha])) if searches else np.array([alpha])
-        if searches and self._is_direct:  # Any other solver would lose its held rows by a step.
-            newton.catch_up(alphas.item())
-        return replace(solving.answers(plans[-1], newton, alphas), loss=self.loss)
+        return plans[-1], newton
 
     def _pilot_fit(self, alpha: float) -> Expansion:
         self._pilot.settle(alpha)
@@ -122,30 +149,6 @@ class UnderLoss:
     def _is_direct(self) -> bool:
         plan = self.solving.like or direct_plan(self._problem, self.solving.settings.solver)
         return isinstance(plan, DirectPlan)
-
-
-def _with_totals_kept(solved: Solved, system: System) -> Solved:
-    """Scaled so that new rows get the right total, as the training rows did.
-
-    A large value lifts its own fitted mean more than its neighbours', so they would fall short.
-    """
-    if solved.left_out is None:
-        return solved
-    rows, expansion = solved.left_out.judged, solved.solution.expansion
-    means = rows.Y - solved.left_out.residuals
-    seen = POISSON.mean(expansion(system.kernel, rows.X, system.backend))
-    lifts = rows.weights * (seen - means)[:, 0] / (rows.weights @ means[:, 0])
-    shortfall = max(float(lifts.sum()), np.finfo(float).eps)
-    shortfall -= LOSS_TUNING.lone_rows * float(lifts @ lifts) / shortfall
-    # The shortfall is of second order in the noise, so exact data have none.
-    noise = float(np.median((POISSON.link(rows.Y) - POISSON.link(means)) ** 2))
-    shift = np.log1p(np.clip(shortfall, 0, min(LOSS_TUNING.most_shortfall, noise)))
-    expansion = replace(expansion, intercepts=expansion.intercepts + shift)
-    return replace(
-        solved,
-        solution=replace(solved.solution, expansion=expansion),
-        left_out=replace(solved.left_out, residuals=rows.Y - np.exp(shift) * means),
-    )
 
 
 def at_one_alpha(problem: Problem) -> Problem:

@@ -139,7 +139,7 @@ def _by_least_squares(
         return plain, rows, training
     if plain.alpha is not None:
         plain = replace(plain, alpha=plain.alpha / float(rows.weights.mean()))
-    rows = replace(rows, Y=loss.stand_in(rows.Y, rows.mean(rows.Y)), weights=np.ones(len(rows)))
+    rows = replace(rows, Y=loss.stand_in(rows), weights=np.ones(len(rows)))
     return plain, rows, train(plain, replace(inputs, sample=rows), training.system.backend)
 
 

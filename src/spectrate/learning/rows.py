@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import Matrix, Vector
+from spectrate.arrays import Indices, Matrix, Vector
 from spectrate.kernels.features import RANKS, Warped
 from spectrate.rows.sample import Sample
 
@@ -18,6 +18,7 @@ class Preparation:
     many_columns: int = 32
     plain_column: float = 4.0  # Deviations. A column that reaches further starts with less slope,
     plain_target: float = 2.5  # and a target that does is drawn in, or a few rows would decide all.
+    even_weights: float = 0.25  # Weights whose logarithms deviate less than this hardly count.
     wide_columns: int = 24  # From here on, the columns cost more than the factorisation.
     least_narrowness: float = 1 / 3  # Smaller blocks would show no kernel at all.
 
@@ -51,7 +52,7 @@ class LearningRows:
     ) -> Self:
         mean_weight = float(pool.weights.mean())
         pool = replace(pool, weights=(pool.weights / mean_weight).astype(np.float32))
-        pool = replace(pool, Y=_standardised(pool, intercept))
+        pool = replace(pool, Y=_standardised(pool, intercept), groups=_groups(pool))
         features = Warped.learn(pool.at_most(PREPARATION.warp_rows, rng), n_labels, gentle)
         labels = pool.X[:, pool.X.shape[1] - n_labels :].astype(np.float32)
         shapes = features.shapes(pool.X).astype(np.float32)
@@ -125,6 +126,14 @@ class LearningRows:
         limit = PREPARATION.plain_target / np.sqrt(np.minimum(self.sample.weights, 1))[:, None]
         plain = np.clip(Y, -limit, limit)
         return replace(self, sample=replace(self.sample, Y=plain + np.arcsinh(Y - plain)))
+
+
+def _groups(sample: Sample) -> Indices | None:
+    """Uneven weights need not be precisions. A group for each row allows noise that ignores them,
+    which the kernel would otherwise supply, by making its lengths vanish.
+    """
+    is_uneven = np.log(sample.weights / sample.observations).std() > PREPARATION.even_weights
+    return np.arange(len(sample)) if is_uneven and sample.groups is None else sample.groups
 
 
 def _standardised(sample: Sample, intercept: bool) -> Matrix:

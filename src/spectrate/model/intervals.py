@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import scipy
 
-from spectrate.arrays import Indices, Matrix, Vector
+from spectrate.arrays import Indices, Mask, Matrix, Vector
 from spectrate.backends import Backend
 from spectrate.encoding.columns import UNSEEN
 from spectrate.model.conformal import Caps, Conformal
@@ -89,6 +89,8 @@ class Intervals:
         held, effects = model.validated, column_effects(model, backend)
         points = model.kernel.embed(held.features) if held.features.size else held.features
         scale = _scale(model, points, effects)
+        # The future is far from every landmark, so closeness to them would tell nothing of it.
+        points = points[:, :0] if held.is_forward else points
         rows = _Predicted(held.features, points, _blurred(held, scale), held.variances)
         scores = held.residuals / (scale.sizes * scale.base(held.variances))
         # The rows of a group err together, so together they count as one.
@@ -176,6 +178,8 @@ def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
     noise = _unless_zero(model.alphas / np.median(held.weights / held.counts) + 1e-6 * ceilings)
     shares = (effects / _unless_zero(effects.sum(axis=0))).sum(axis=1)
     leading = np.argsort(-shares[model.kernel.sources] if len(effects) else shares, kind="stable")
+    if held.is_forward and len(leading):
+        leading = leading[~_moves_with_time(held, model.probe)[leading]]
     scale = Scale(noise, ceilings, noise, noise, np.sort(leading[: CALIBRATING.columns]), ())
     squares = np.mean((held.residuals / scale.base(held.variances)) ** 2, axis=0)
     # Small errors among the rows do not make the target vary less away from them.
@@ -184,6 +188,13 @@ def _scale(model: Model, points: Matrix, effects: Matrix) -> Scale:
     # The fit saw the signal in only so many directions.
     far *= _variance_bound(held.effective_dimension)
     return replace(scale, sizes=np.sqrt(_unless_zero(squares)), far_sizes=np.sqrt(far))
+
+
+def _moves_with_time(later: Validation, rows: Matrix) -> Mask:
+    """Along such a column, the last few days' luck would be taken for the noise of all to come."""
+    low, high = np.quantile(later.features, [0.05, 0.95], axis=0)
+    middle = np.median(rows, axis=0)
+    return np.asarray((middle < low) | (high < middle))
 
 
 def _level_doubts(model: Model) -> Vector:

@@ -126,7 +126,8 @@ class Newton(Solver):
         return float(low - np.log(STEPPING.least_weight)), float(high + np.log(_FLATTEST))
 
     def _linearise(self, alpha: float) -> None:
-        self.working, rows = self.steps.working(self.sample, self.scores), self.rows
+        self.starts, rows = self.scores, self.rows
+        self.working = self.steps.working(self.sample, self.starts)
         if rows is not None:
             growth = float(self.working.weights.sum() / self.sample.weights.sum())
             quadratic = _Quadratic(self.steps, self.system, self.parts)
