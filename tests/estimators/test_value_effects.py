@@ -4,7 +4,7 @@ import numpy as np
 import plain
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import spectrate as sr
 from spectrate.fitting.value_effects import value_effects
@@ -26,7 +26,7 @@ def search(loss, X, y, scores):
     rows = Sample(X, 1.0 * y[:, None], np.ones(len(y)), origins=np.arange(len(y)))
     held = rows[::4]
     left_out = LeftOut(held, held.Y - loss.mean(scores[::4, None]), 0 * held.Y)
-    return *value_effects(loss, rows, scores, left_out), left_out
+    return *value_effects(loss, rows, scores[:, None], left_out), left_out
 
 
 def test_effects_are_the_mean_of_a_dense_process_at_the_likeliest_variance():
@@ -104,3 +104,15 @@ def test_effects_are_not_taken_for_the_flattery_of_repeated_visits():
     visits = np.column_stack([subjects, rng.uniform(-1, 1, 10_000)])
     y = signal.repeat(5) + rng.normal(0, 0.3, 10_000)
     assert sr.AutoKernelRidge(n_centers=30).fit(visits, y).validation_mse_ < 0.2
+
+
+def test_each_of_several_classes_has_effects_of_its_own():
+    def table(n_rows, seed):
+        X, signal = priced(n_rows, seed)
+        logits = np.column_stack([2 * signal, 2 * X[:, 0] - 2 * signal, 0 * signal])
+        noise = np.random.default_rng(seed).gumbel(size=logits.shape)
+        return X, (logits + noise).argmax(axis=1), softmax(logits, axis=1)
+
+    (X, y, _), (new, _, truth) = table(9000, 1), table(500, 4)
+    model = sr.AutoKernelRidgeClassifier(n_centers=30).fit(X, y)
+    assert plain.rms(model.predict_proba(new) - truth) < 0.1

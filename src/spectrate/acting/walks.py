@@ -109,7 +109,7 @@ def steps_along(model: Model, walks: Walks, rows: Matrix, backend: Backend) -> M
     for effects in model.value_effects:
         changes = effects(rows)[:, None] - effects(walks.background)[walks.starts]
         turns = np.argmax(walks.orders == walks.columns[effects.column], axis=1)
-        steps[:, np.arange(len(walks)), :, turns, 0] += changes.T[..., None] * [1, -1]
+        steps[:, np.arange(len(walks)), :, turns, effects.target] += changes.T[..., None] * [1, -1]
     steps[is_far] = steps_by_prediction(model, walks, rows[is_far], backend)
     return steps
 

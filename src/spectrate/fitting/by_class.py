@@ -159,12 +159,13 @@ def _joined(parts: list[Solved], plain: Solved) -> Solved:
     """The classes' fits as one. Their variances, which have no common form, are `plain`'s."""
     assert plain.left_out is not None
     expansion = _side_by_side([part.solution.expansion for part in parts])
+    on_centres = expansion if parts[0].solution.on_centres else None
     residuals = np.hstack([part.left_out.residuals for part in parts if part.left_out])
     return replace(
         plain,
         plan=parts[0].plan,
         alphas=np.concatenate([part.alphas for part in parts]),
-        solution=replace(plain.solution, expansion=expansion),
+        solution=replace(plain.solution, expansion=expansion, on_centres=on_centres),
         left_out=replace(plain.left_out, residuals=residuals),
         effective_dimension=np.ravel([part.effective_dimension for part in parts]),
         loss=LOGISTIC,

@@ -15,7 +15,7 @@ from spectrate.fitting.settings import Settings
 from spectrate.fitting.solving import Solved, Solving, with_held
 from spectrate.fitting.under_loss import UnderLoss
 from spectrate.fitting.validation import unseen_residuals, validation_of
-from spectrate.fitting.value_effects import value_effects
+from spectrate.fitting.value_effects import VALUE_SEARCH, value_effects
 from spectrate.learning.choice import Learned
 from spectrate.learning.comparison import Conditions
 from spectrate.losses import SQUARED
@@ -82,7 +82,8 @@ def fit_once(
     rows = inputs.rows and inputs.rows.mapped(to_points)
     best = learned.best if learned else None
     # A stated kernel is all that the user wants.
-    is_free = settings.kernel is None and learned is not None and problem.n_targets == 1
+    is_free = settings.kernel is None and learned is not None
+    is_free &= problem.n_targets <= VALUE_SEARCH.most_targets
     solving = Solving(settings, system, points, rows, best, rng, has_value_term=is_free)
     solving = _following(like, solving) if like else solving
     solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
@@ -169,7 +170,7 @@ def _with_value_effects(
     if not solving.has_value_term or smooth is None or left_out is None:
         return (), solved
     scores = solving.system.values(smooth, solving.sample.X, np.arange(len(encoded)))
-    effects, left_out = value_effects(solved.loss, encoded, scores[:, 0], left_out)
+    effects, left_out = value_effects(solved.loss, encoded, scores, left_out)
     return effects, replace(solved, left_out=left_out)
 
 

@@ -16,7 +16,7 @@ from spectrate.rows.blocks import Blocks, Rows
 from spectrate.rows.sample import Sample
 from spectrate.rows.split import HoldingRule, Split
 from spectrate.solvers import survey
-from spectrate.solvers.base import LeftOut, Scoring, Solution, Solver, mean_squares
+from spectrate.solvers.base import LeftOut, Scoring, Solution, Solver, squares
 from spectrate.solvers.direct import Direct
 from spectrate.solvers.iterative import Iterative
 from spectrate.solvers.nystrom import Nystrom
@@ -66,7 +66,7 @@ class Solving:
     rows: Rows | None
     learned: Candidate | None  # Learning a kernel also suggests an α.
     rng: np.random.Generator
-    scoring: Scoring = mean_squares  # What sizes are judged by.
+    scoring: Scoring = squares  # What sizes are judged by.
     like: Plan | None = None  # That of a like problem, to be followed with no trials.
     has_value_term: bool = False  # Whether a fit on centres goes on to the effects of values.
 

@@ -69,7 +69,7 @@ class Model:
     wild_values: tuple[tuple[float, float], ...] = ()  # Each one's target, and what was expected.
     loss_name: str = "squared"
     limits: Matrix | None = None  # The least and the greatest prediction of each target.
-    value_effects: tuple[ValueEffects, ...] = ()  # They add to the mean of a single target.
+    value_effects: tuple[ValueEffects, ...] = ()  # They add to the mean.
 
     def __post_init__(self) -> None:
         kernel, centres = self.kernel.kernel, self.expansion.centres
@@ -77,8 +77,9 @@ class Model:
             raise ValueError("the centres do not fit the kernel")
         if self.posterior and self.posterior.points.shape[1:] != centres.shape[1:]:
             raise ValueError("the posterior's rows do not fit the kernel")
-        if any(not 0 <= each.column < self.probe.shape[1] for each in self.value_effects):
-            raise ValueError("an effect is of no column")
+        for each in self.value_effects:
+            if not (0 <= each.column < self.probe.shape[1] and 0 <= each.target < len(self.alphas)):
+                raise ValueError("an effect is of no column, or on no target")
 
     @property
     def loss(self) -> Loss:
@@ -115,8 +116,10 @@ class Model:
         """What the exact values in dense encoded rows add to their scores."""
         if not self.value_effects:
             return 0.0
-        filled = self.kernel.filled(block)
-        return np.asarray(sum(each(filled) for each in self.value_effects))[:, None]
+        filled, offsets = self.kernel.filled(block), np.zeros((len(block), len(self.alphas)))
+        for each in self.value_effects:
+            offsets[:, each.target] += each(filled)
+        return offsets
 
     def moments(self, block: Matrix, points: Matrix, backend: Backend) -> tuple[Matrix, Matrix]:
         """`mean` and `variances`, from one search for neighbours if both need one."""

@@ -15,6 +15,7 @@ class ValueEffects:
     """
 
     column: int
+    target: int
     values: Vector
     effects: Vector
 

@@ -14,12 +14,12 @@ from spectrate.rows.sample import Sample
 from spectrate.solvers.search import Patience
 from spectrate.solvers.system import System
 
-# Each target's mean loss, from some rows and their left-out residuals.
-Scoring: TypeAlias = Callable[[Sample, Matrix], Vector]
+# From rows and their left-out residuals, each one's part in each target's mean loss.
+Scoring: TypeAlias = Callable[[Sample, Matrix], Matrix]
 
 
-def mean_squares(judged: Sample, residuals: Matrix) -> Vector:
-    return np.asarray(judged.mean(residuals**2))
+def squares(judged: Sample, residuals: Matrix) -> Matrix:
+    return np.asarray(judged.weights[:, None] / judged.weights.sum() * residuals**2)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class HeldOutSolver(Solver):
         """The variance of the fit to all rows, or to all but the held ones."""
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
-        return mean_squares(self.judged, self.held_residuals(alphas, targets))
+        return np.asarray(self.judged.mean(self.held_residuals(alphas, targets) ** 2))
 
     def judged_residuals(self, alphas: Vector) -> tuple[Sample, Matrix]:
         return self.judged, self.held_residuals(alphas, np.arange(len(alphas)))

@@ -101,7 +101,7 @@ class Newton(Solver):
 
     def errors(self, alphas: Vector, targets: Indices) -> Vector:
         """The mean left-out deviance."""
-        return self._deviances(*self._rough.judged_residuals(alphas))
+        return np.asarray(self._deviances(*self._rough.judged_residuals(alphas)).sum(axis=0))
 
     def left_out(self, alphas: Vector) -> LeftOut:
         """The residuals are the targets less their left-out means."""
@@ -153,9 +153,10 @@ class Newton(Solver):
         # Targets that are all 0 put the intercept at infinity, and the start is near enough.
         return is_last or (self.system.intercept and not np.ptp(self.sample.Y))
 
-    def _deviances(self, judged: Sample, residuals: Matrix) -> Vector:
+    def _deviances(self, judged: Sample, residuals: Matrix) -> Matrix:
         given = self._as_given(judged)
-        return np.asarray(given.mean(self.loss.deviance(given.Y, judged.Y - residuals)))
+        deviances = self.loss.deviance(given.Y, judged.Y - residuals)
+        return np.asarray(given.weights[:, None] / given.weights.sum() * deviances)
 
     def _as_given(self, judged: Sample) -> Sample:
         """Working rows, or a share of their observations, with their own targets and weights."""

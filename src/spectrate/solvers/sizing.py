@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from spectrate.arrays import TINY, Vector
+from spectrate.arrays import TINY, Matrix, Vector
 from spectrate.model.local import CANDIDATES, NEIGHBOURS
 from spectrate.solvers.base import HeldOutSolver, Scoring
 from spectrate.solvers.kept import Kept
@@ -30,6 +30,7 @@ class Growth:
     worth_a_part: float = 0.004  # Less is not worth passes over the rows, or keeping them all.
     worth_a_step: float = 0.025  # A larger part also slows every prediction.
     far: float = 0.05  # A part that still gains this is far from the exact solution.
+    caution: float = 1.0  # Standard errors, by which a gain must pass that.
     widening_rows: int = 1000  # More neighbours are dear, and so many rows show such gains.
     mostly: float = 0.5  # No other loss on centres alone would make up for such a gain.
 
@@ -39,7 +40,7 @@ GROWTH = Growth()
 
 @dataclass(frozen=True)
 class _Trial:
-    """A pair of sizes, tried on the rows that `kept` judges when its errors are first wanted."""
+    """A pair of sizes, tried on the rows that `kept` judges when its losses are first wanted."""
 
     kept: Kept
     centres: Nystrom | None
@@ -56,14 +57,23 @@ class _Trial:
         return Local(self.kept, self.centres, self.n_neighbours)
 
     @cached_property
-    def errors(self) -> Vector:
+    def losses(self) -> Matrix:
         if self.n_neighbours:
             return self.scoring(*self.solver.judged_residuals(self.alphas))
         assert self.centres is not None
         return self.scoring(self.kept.judged, self.centres.residuals(self.kept.judged, self.alphas))
 
     def gain_over(self, other: Self) -> float:
-        return float(1 - np.mean((self.errors + TINY) / (other.errors + TINY)))
+        return float(self._gains_over(other).sum())
+
+    def sure_gain_over(self, other: Self) -> float:
+        """Less what may be chance, which is much where a few rows hold most of the loss."""
+        gains = self._gains_over(other)
+        return float(gains.sum() - GROWTH.caution * np.sqrt(len(gains)) * gains.std())
+
+    def _gains_over(self, other: Self) -> Vector:
+        shares = (other.losses - self.losses) / (other.losses.sum(axis=0) + TINY)
+        return np.asarray(shares.mean(axis=1))
 
     def gain_of_centres(self) -> float:
         return self.gain_over(replace(self, centres=None)) if self.n_neighbours else 1.0
@@ -91,16 +101,15 @@ def sized(
         assert best.centres is not None
         return chosen, best.centres
     if parts.rows is None:
-        return chosen, (
-            best if best.kept is trials.kept else replace(best, kept=trials.kept)
-        ).solver
+        is_of_all = best.kept is trials.kept
+        return chosen, (best if is_of_all else replace(best, kept=trials.kept)).solver
     del best, trials  # Or the sample's copies would be in memory beside the stream's.
     return chosen, parts.solver(*sizes)
 
 
 @dataclass(frozen=True)
 class _Trials:
-    """Each step returns what it found best, and what its last increase gained."""
+    """Each step returns what it found best, and what its last increase surely gained."""
 
     parts: Parts
     plan: TrialPlan
@@ -125,7 +134,8 @@ class _Trials:
         narrower, gain = replace(trial, kept=self.kept.judging(GROWTH.widening_rows)), 1.0
         for count in self._neighbour_counts[1:]:
             wider = replace(narrower, n_neighbours=count)
-            if (gain := wider.gain_over(narrower)) > GROWTH.worth_a_step:
+            gain = wider.sure_gain_over(narrower)
+            if wider.gain_over(narrower) > GROWTH.worth_a_step:
                 trial = narrower = wider
             if self._is_last(gain):
                 break
@@ -137,7 +147,8 @@ class _Trials:
         while gain > GROWTH.worth_a_step and self._has_room(trial):
             count = min(GROWTH.factor * trial.n_centres, self.plan.most_centres)
             larger = replace(trial, centres=self.parts.centres(count))
-            if (gain := larger.gain_over(trial)) > 0:
+            gain = larger.sure_gain_over(trial)
+            if larger.gain_over(trial) > 0:
                 trial = larger
             if self._is_last(gain * GROWTH.factor * GROWTH.first_centres / count):
                 break  # The dearer the next step, the more it must promise.

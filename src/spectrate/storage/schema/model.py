@@ -93,7 +93,9 @@ RANGES = Record(
     empty_shares=FLOATS,
     rare_levels=FLOATS,
 )
-VALUE_EFFECTS = Record("value_effects", ValueEffects, column=INTEGER, values=FLOATS, effects=FLOATS)
+VALUE_EFFECTS = Record(
+    "value_effects", ValueEffects, column=INTEGER, target=INTEGER, values=FLOATS, effects=FLOATS
+)
 MODEL = Record(
     "model",
     Model,
