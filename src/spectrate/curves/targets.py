@@ -27,6 +27,7 @@ class Prior:
     """What is believed of a target before its pilot is seen."""
 
     noiseless: float = 0.03  # The odds of no noise at all, so that a floor needs evidence.
+    small_pilot: int = 250  # With fewer rows, detail passes for noise, and those odds grow as 1/n.
     # Noise slows a curve, so those odds grow as this power of the error's fall within the pilot.
     haste: float = 4.0
     # Otherwise a beta law for the noise's share of today's error: often near 1, sometimes near 0.
@@ -170,7 +171,8 @@ def _log_prior_of_noise(shares: Matrix, evidence: Evidence) -> Matrix:
         return np.asarray(-((miss / doubt) ** 2) / 2)
     edges = betainc(*PRIOR.noise_share, np.minimum((shares[:, 2:] + shares[:, 1:-1]) / 2, 1))
     noisy = np.log(np.maximum(np.diff(edges, prepend=0, append=1), 1e-12))
-    noiseless = np.log(PRIOR.noiseless) + PRIOR.haste * evidence.recent_fall
+    odds = PRIOR.noiseless * max(PRIOR.small_pilot / evidence.n_rows, 1)
+    noiseless = np.log(odds) + PRIOR.haste * evidence.recent_fall
     return np.asarray(np.insert(noisy, 0, noiseless, axis=1))
 
 
