@@ -78,7 +78,7 @@ def show_demo(readme: Path, picture: Path) -> None:
 
 
 if __name__ == "__main__":
-    for path in sorted(DOCS.glob("examples/*.md")):
+    for path in [*sorted(DOCS.glob("examples/*.md")), DOCS / "forecasting.md"]:
         with TemporaryDirectory() as folder, chdir(folder):
             path.write_text(rerun(path.read_text("utf-8"), {}), "utf-8")
     show_demo(DOCS.parent / "README.md", DOCS / "learning-curve.svg")

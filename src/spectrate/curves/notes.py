@@ -53,7 +53,8 @@ def _on_exponents(spectrum: SampledSpectrum, r: Estimate) -> Iterator[str]:
         early, late = spectrum.slopes
         yield (
             f"The spectrum does not follow one power law: its slope goes from {early:.2g} to "
-            f"{late:.2g}. The forecast uses its measured shape, of which q is a rough summary."
+            f"{late:.2g}, and is {spectrum.q:.2g} in the fitted tail. The forecast uses its "
+            "measured shape, of which q is a rough summary."
         )
     else:
         yield (
