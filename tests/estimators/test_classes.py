@@ -7,6 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import spectrate as sr
 from spectrate.fitting import by_class
+from spectrate.losses import LOGISTIC
+from spectrate.model.classes import Classes
 from spectrate.rows.sample import Sample
 
 Classifier = sr.AutoKernelRidgeClassifier
@@ -162,3 +164,10 @@ def test_a_pilot_of_coarse_rows_does_not_take_their_classes_for_certain():
     y = (np.log(chances) + rng.gumbel(size=X.shape)).argmax(axis=1)
     model = Classifier("matern32", 3, loss="logistic").fit(X, y)
     assert np.std(model.predict_proba(X) - chances) < 0.035  # Taken for certain, 0.05.
+
+
+def test_true_odds_against_the_rest_give_the_true_probabilities():
+    _, labels, truth = table(4000, 2)
+    held = Sample(LOGISTIC.link(truth), np.eye(3)[labels], np.ones(4000))
+    classes = Classes.calibrate(np.arange(3), LOGISTIC, held)
+    assert_allclose(classes.probabilities(held.X), truth, atol=0.03)

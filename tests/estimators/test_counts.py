@@ -156,3 +156,27 @@ def test_far_rows_get_no_runaway_prediction():
 def test_what_cannot_be_fitted_is_named(given, y, message):
     with pytest.raises(sr.InputError, match=message):
         model(**given).fit(X, y)
+
+
+def faint_rates(n_rows, rng):
+    rows = rng.normal(size=(n_rows, 5))
+    return rows, np.exp(0.5 * np.sin(rows[:, 0]) + 0.25 * rows[:, 1] * rows[:, 2])
+
+
+def test_a_large_fit_to_rare_and_wild_claims_keeps_their_total():
+    rng = np.random.default_rng(1)
+    rows, rates = faint_rates(12_000, rng)
+    claims = rng.poisson(0.1 * rates) * rng.lognormal(6, 1.5, len(rows))
+    fit = sr.AutoKernelRidge(solver="nystrom").fit(rows, claims)
+    assert fit.predict(rows).sum() == pytest.approx(claims.sum(), rel=0.08)
+
+
+def test_uneven_exposures_do_not_turn_the_kernel_into_noise():
+    rng = np.random.default_rng(2)
+    (rows, rates), exposures = faint_rates(14_000, rng), rng.uniform(0.01, 2, 12_000)
+    seen = rng.poisson(0.3 * rates[:12_000] * exposures) / exposures
+    fit = sr.AutoKernelRidge(loss="poisson").fit(rows[:12_000], seen, exposures)
+    predicted, truth = fit.predict(rows[12_000:]), 0.3 * rates[12_000:]
+    flat = mean_poisson_deviance(truth, np.full(len(truth), truth.mean()))
+    assert mean_poisson_deviance(truth, predicted) < 0.3 * flat
+    assert predicted.sum() == pytest.approx(truth.sum(), rel=0.05)

@@ -219,3 +219,14 @@ def test_intervals_keep_to_max_memory(solver):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10e6
+
+
+def test_the_luck_of_the_last_days_is_not_taken_for_the_noise_of_the_future():
+    rng, days = np.random.default_rng(0), np.arange(2500) // 25
+    by_day = rng.normal(size=100)
+    by_day[76:80] = 0  # The last days that are seen.
+    rows = np.column_stack([rng.normal(size=(2500, 2)), days])
+    y = np.sin(rows[:, 0]) + by_day[days] + rng.normal(0, 0.3, 2500)
+    model = sr.AutoKernelRidge().fit(rows[:2000], y[:2000], time=days[:2000])
+    low, high = model.predict_interval(rows[2000:], 0.9)
+    assert np.mean((low <= y[2000:]) & (y[2000:] <= high)) > 0.8

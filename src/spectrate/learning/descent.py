@@ -115,11 +115,7 @@ class Descent:
     def _keep_some_noise(self, fits: list[BlockFit]) -> None:
         error = np.mean([np.mean(fit.residuals**2 / fit.amplitudes) for fit in fits])
         least = PACE.tied_noise * self.family.rows.tied_share * error
-        parameters = self.family.named(self.vector)
-        least -= np.exp(
-            parameters.get("group", -np.inf)
-        ).sum()  # To a new group, that is noise too.
-        noise = parameters["noise"]  # A view.
+        noise = self.family.named(self.vector)["noise"]  # A view.
         if not self.family.has_stated_noise and least > np.exp(noise):
             noise[:] = np.log(least)
 

@@ -89,9 +89,9 @@ class Intervals:
         held, effects = model.validated, column_effects(model, backend)
         points = model.kernel.embed(held.features) if held.features.size else held.features
         scale = _scale(model, points, effects)
-        # The future is far from every landmark, so closeness to them would tell nothing of it.
-        points = points[:, :0] if held.is_forward else points
         rows = _Predicted(held.features, points, _blurred(held, scale), held.variances)
+        if held.is_forward:  # Then both would mostly tell the date, like `_moves_with_time`.
+            rows = replace(rows, points=points[:, :0], variances=np.zeros_like(held.variances))
         scores = held.residuals / (scale.sizes * scale.base(held.variances))
         # The rows of a group err together, so together they count as one.
         split = Split(Sample(held.features, scores, held.counts, held.groups))
