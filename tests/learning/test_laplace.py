@@ -31,4 +31,5 @@ def test_the_gradient_is_that_of_the_loss(intercept, groups, monkeypatch):
         return laplace.Laplace(intercept, Cpu())(kernel, Block(np.arange(60), np.arange(3)))
 
     slope = (at(1e-4).loss - at(-1e-4).loss) / 2e-4
-    assert at(0).gradient @ direction == pytest.approx(slope, rel=0.01)
+    gradient = at(0).gradient
+    assert gradient @ direction == pytest.approx(slope, abs=0.005 * np.linalg.norm(gradient))
