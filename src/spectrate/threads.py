@@ -2,10 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
@@ -30,10 +31,17 @@ class _BlasHold:
         self.holders: set[object] = set()
 
 
+@lru_cache(maxsize=1)
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept, as starting threads takes as long as many a task."""
+    return ThreadPoolExecutor(threads, "spectrate", _become_worker)
+
+
 _hold = _BlasHold()
 _inside = threading.local()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_hold.forget_holders)
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its threads.
 
 
 def thread_count() -> int:
@@ -77,17 +85,20 @@ def one_thread() -> Iterator[None]:
 
 
 def threaded_map(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """`map` on threads. The pool lasts for one call, so a forked child inherits no dead threads."""
-    threads = 1 if len(tasks) < 2 else min(thread_count(), len(tasks))
+    """`map` on threads."""
+    threads = 1 if len(tasks) < 2 else thread_count()
     if threads == 1:
         yield from map(work, tasks)
         return
     with single_threaded_blas():
-        pool = ThreadPoolExecutor(threads, initializer=_become_worker)
+        pool, futures = _pool(threads), deque[Future[Result]]()
         try:
-            yield from pool.map(work, tasks)
-        finally:
-            pool.shutdown(cancel_futures=True)  # So that Ctrl-C waits for the running tasks only.
+            futures.extend(pool.submit(work, task) for task in tasks)
+            while futures:
+                yield futures[0].result()
+                futures.popleft()
+        finally:  # So that Ctrl-C waits for the running tasks only.
+            wait([future for future in futures if not future.cancel()])
 
 
 def interruptibly(work: Callable[[], Result]) -> Result:

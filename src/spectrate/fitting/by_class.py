@@ -86,9 +86,7 @@ class ByClass:
         if (stated := self.solving.settings.alphas(n_classes)) is not None:
             return stated
         commonest = np.argsort(-sample.mean(sample.Y), kind="stable")[: CLASS_BUDGET.probes]
-        probes = [self._one(like, column) for column in commonest.tolist()]
-        is_direct = isinstance(like, DirectPlan)  # Then a search on all rows would be too dear.
-        alphas = [one.pilot_alpha() if is_direct else one.run().alphas.item() for one in probes]
+        alphas = [self._one(like, column).likely_alpha() for column in commonest.tolist()]
         return np.full(n_classes, np.exp(np.mean(np.log(alphas))))
 
     def _one(self, like: Plan, column: int) -> UnderLoss:

@@ -1,6 +1,7 @@
 """From distinct rows to a model: hold some out, choose the kernel, solve, and validate."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,6 +28,7 @@ from spectrate.rows.sample import Sample
 from spectrate.solvers.base import LeftOut
 from spectrate.solvers.plan import DirectPlan, Plan, Problem, direct_plan
 from spectrate.solvers.system import System
+from spectrate.threads import single_threaded_blas
 
 _PROBE_ROWS, _PROBE_ENTRIES = 4096, 2**17
 
@@ -86,8 +88,12 @@ def fit_once(
     is_free &= problem.n_targets <= VALUE_SEARCH.most_targets
     solving = Solving(settings, system, points, rows, best, rng, has_value_term=is_free)
     solving = _following(like, solving) if like else solving
-    solved = _solve(solving, replace(problem, width=points.X.shape[1], memory=memory))
-    effects, solved = _with_value_effects(solved, solving, replace(sample, Y=points.Y))
+    problem = replace(problem, width=points.X.shape[1], memory=memory)
+    # The large solvers share out many small matrices, and BLAS's own threads would only hinder.
+    has_large_matrix = settings.n_centers or direct_plan(problem, settings.solver)
+    with nullcontext() if has_large_matrix else single_threaded_blas():
+        solved = _solve(solving, problem)
+        effects, solved = _with_value_effects(solved, solving, replace(sample, Y=points.Y))
 
     unseen, validation = None, None
     if settings.validates and solved.effective_dimension is not None:

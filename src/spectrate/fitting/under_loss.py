@@ -51,14 +51,21 @@ class UnderLoss:
         if (stated := self.solving.settings.alphas(1)) is not None:
             return self.at(stated.item())
         is_pilot = self._is_direct and len(self.solving.sample) <= LOSS_TUNING.pilot_rows
-        return self.at(self.pilot_alpha()) if is_pilot else self._searched(self._first_alpha())
+        return self.at(self._pilot_alpha()) if is_pilot else self._searched(self._first_alpha())
 
-    def pilot_alpha(self) -> float:
+    def _pilot_alpha(self) -> float:
         """The α of least left-out deviance on a few of the rows. More rows change it little."""
         pilot = self._pilot
         scale = np.abs(pilot.system.diagonal(pilot.sample.X)).mean() or 1.0
         noise = LOSS_TUNING.first_noise * scale * pilot.steps.typical * pilot.sample.weights.mean()
         return float(best_alphas(pilot, np.array([noise])).item())
+
+    def likely_alpha(self) -> float:
+        """About `run`'s, for far less. Directly, a search on all the rows would be too dear."""
+        if self._is_direct:
+            return self._pilot_alpha()
+        start = self._first_alpha()
+        return float(best_alphas(self._settled(start)[1], np.array([start])).item())
 
     def at(self, alpha: float, start: Matrix | None = None) -> Solved:
         """The fit at α. `start` is a guess at the sample's scores."""
@@ -66,12 +73,12 @@ class UnderLoss:
 
     def _first_alpha(self) -> float:
         if (learned := self.solving.learned) is None:
-            return self.pilot_alpha()
+            return self._pilot_alpha()
         alpha = LOSS_TUNING.of_likeliest * learned.alpha
         if self.loss.is_for_classes:  # The kernel was learned under this loss.
             return alpha
         # A few large amounts can make a pilot's α far too small.
-        return max(alpha * self._steps.typical, self.pilot_alpha())
+        return max(alpha * self._steps.typical, self._pilot_alpha())
 
     def _searched(self, start: float) -> Solved:
         """A step from too close a fit overshoots, so a search that raises α is made again."""

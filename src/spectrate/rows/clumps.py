@@ -13,7 +13,7 @@ from spectrate.arrays import Indices, Mask, Matrix, spread
 from spectrate.encoding import Encoding
 from spectrate.rows.copies import distinct, middle_and_spread
 from spectrate.rows.sample import Sample
-from spectrate.threads import thread_count
+from spectrate.threads import single_threaded_blas, thread_count
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Clumps:
         )
 
 
+@single_threaded_blas()
 def find_clumps(sample: Sample, encoding: Encoding | None) -> Clumps | None:
     """The clumps among rows whose exact copies are merged, unless the rows have units already."""
     if sample.groups is not None or sample.counts is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from spectrate.arrays import Indices, Matrix, Vector, spread
 from spectrate.rows.sample import Sample
+from spectrate.threads import single_threaded_blas
 
 _JITTER = 5e-5  # Rows this close in every column, as a share of its spread, are copies.
 _REACH = 8  # How many rows back, in the order of a projection, to look for a near copy.
@@ -55,6 +56,7 @@ def distinct(table: Matrix) -> tuple[Indices, Indices]:
     return first, places
 
 
+@single_threaded_blas()
 def _near_leaders(table: Matrix, exact: int) -> Indices:
     """For each row, the row that stands for it. The last `exact` columns must match exactly."""
     middle, widths = middle_and_spread(table)

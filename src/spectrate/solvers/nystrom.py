@@ -6,7 +6,8 @@ a sample of the rows is the preconditioner.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -22,11 +23,12 @@ from spectrate.solvers.centres import POOL, first_distinct, least_redundant
 from spectrate.solvers.plan import NystromPlan
 from spectrate.solvers.subspace import Subspace
 from spectrate.solvers.system import SKETCH, System
-from spectrate.threads import spans
+from spectrate.threads import spans, threaded_map
 
 _TOLERANCE = 0.005
 _LEAST_LAM = 1e-13  # The normal equations cannot tell a smaller λ from rounding.
 _MOST_STEPS = 40
+_FEW_CENTRES = 2000  # Up to here, there is room for a few threads to have a sketch each.
 _FREE_ENTRIES = 5e7  # Until this many kernel values are spent, only rounding ends a solve.
 
 
@@ -203,15 +205,22 @@ class Nystrom(HeldOutSolver):
         """Σ wφφᵀ over the sample, scaled up to all rows."""
         centres, size = self.basis.centres, len(self.centres) + 1
         factor = self.factor.astype(centres.dtype, copy=False)
-        sketch = np.zeros((size, size), centres.dtype, order="F")
         multiple = total_weight / float(sample.weights.sum())
-        for part in spans(len(sample), max(size // 4, 256)):
-            block = sample[part]
-            features = np.empty((len(block), size), centres.dtype)
-            features[:, :-1] = self.system.whitened(block.X.astype(centres.dtype), centres, factor)
-            features[:, -1] = self.constant
-            features *= np.sqrt(block.weights)[:, None]
-            self.system.backend.add_gram(sketch, features.T, multiple)
+
+        def summed(parts: list[slice]) -> Matrix:
+            total = np.zeros((size, size), centres.dtype, order="F")
+            for part in parts:
+                points = sample.X[part].astype(centres.dtype)
+                features = np.full((len(points), size), self.constant, centres.dtype)
+                features[:, :-1] = self.system.whitened(points, centres, factor)
+                features *= np.sqrt(sample.weights[part])[:, None]
+                self.system.backend.add_gram(total, features.T, multiple)
+            return total
+
+        parts, n_sums = spans(len(sample), max(size // 4, 256)), 4 if size <= _FEW_CENTRES else 1
+        sketch: Matrix = reduce(
+            iadd, threaded_map(summed, [parts[i::n_sums] for i in range(n_sums)])
+        )
         sketch[-1, -1] += 1 - self.constant
         return sketch
 

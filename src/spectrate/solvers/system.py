@@ -14,7 +14,7 @@ from spectrate.model.posterior import NearbyPosterior, shared_alphas
 from spectrate.model.predictor import Expansion
 from spectrate.rows.blocks import BLOCK_ROWS
 from spectrate.rows.sample import Sample
-from spectrate.threads import spans
+from spectrate.threads import spans, threaded_map
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,11 @@ class System:
     def whitened(self, points: Matrix, centres: Matrix, factor: Matrix) -> Matrix:
         """K(points, centres)·L⁻ᵀ, for a Cholesky factor L."""
         features = self.backend.block(self.form, points, centres)
-        for rows in spans(len(points), 8192):
+
+        def solve(rows: slice) -> None:
             features[rows] = self.backend.solve_triangular(factor, features[rows].T).T
+
+        list(threaded_map(solve, spans(len(points), 2048)))
         return features
 
     def values(self, fit: Expansion, points: Matrix, rows: Indices) -> Matrix:
