@@ -27,6 +27,7 @@ class LikeMKL(threading.local):
 def on(request, monkeypatch):
     """Two living threads, as functions that call their argument there. BLAS may use two."""
     monkeypatch.setattr(threads, "_cores", lambda: 2)
+    threads._pool.cache_clear()  # Its workers set their limits when they start.
     if request.param == "per thread":
         blas = SimpleNamespace(lib_controllers=[LikeMKL()], select=ThreadpoolController().select)
         monkeypatch.setattr(threads, "_blas", lambda: blas)
