@@ -1,5 +1,6 @@
 """The index, the solves on chosen neighbours, and the solver that joins them to centres."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -167,3 +168,11 @@ def test_a_far_point_gets_the_prior():
     posterior = LocalPosterior(arranged(kernel, X), np.ones(300), np.zeros(1), True, 32)
     moments = posterior.moments(kernel, np.array([[1e200, 0.0]]), np.ones((300, 1)), Cpu())
     assert_allclose(moments.ravel(), [0, 1])
+
+
+def test_arranging_keeps_no_hold_on_the_points():
+    points = ripples(1000)[0].astype(np.float32)
+    watched = weakref.ref(points)
+    arrange(kernel_of("matern32", 2), points, np.arange(1000))
+    del points
+    assert watched() is None

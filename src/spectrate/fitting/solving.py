@@ -107,7 +107,8 @@ class Solving:
             return small, direct, best_alphas_anywhere(direct)
         alphas = self._first_alphas(problem)
         plan, solver = self.solver_for(problem, alphas)
-        if is_firm and solver.trusts_likelihood:
+        # Streamed rows lie far closer together than those that the likelihood saw.
+        if is_firm and solver.trusts_likelihood and self.rows is None:
             return plan, solver, alphas
         return plan, solver, best_alphas(solver, alphas) if searches else alphas
 

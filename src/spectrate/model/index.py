@@ -43,8 +43,10 @@ def arrange(kernel: Kernel, points: Matrix, rows: Indices) -> Indices:
         return [part[:half], part[half:]]
 
     def finish(part: Indices) -> None:
-        for half in halves(part) if len(part) > TILE else []:
-            finish(half)
+        waiting = [part]  # A closure that called itself would keep the points alive.
+        while waiting:
+            if len(last := waiting.pop()) > TILE:
+                waiting += halves(last)
 
     parts: list[Indices] = [order]
     while large := [part for part in parts if len(part) > BREADTH.task_rows]:
