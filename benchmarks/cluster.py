@@ -69,7 +69,7 @@ def speed(n_rows):
         with cluster(n_workers):
             seconds.append(timed(partial(model_for(n_rows).fit, *synthetic(n_rows)), 3)[0])
     detail = f"{n_rows:,} rows, {CENTRES:,} centres: {seconds[0]:.1f} s and {seconds[1]:.1f} s"
-    yield Row("Time on one worker / on two", seconds[0] / seconds[1], detail, at_least=1.6)
+    yield Row("Time on one worker / on two", seconds[0] / seconds[1], detail, at_least=1.7)
 
 
 def one_pass(n_rows):
