@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 import scipy
 
-from spectrate.arrays import Matrix
+from spectrate.arrays import Matrix, Vector
 from spectrate.errors import InputError
 from spectrate.rows.sample import Sample
 
@@ -20,6 +20,8 @@ _NEAR_CERTAINTY = 1e-15  # Any nearer to 1, a probability is lost to rounding.
 _LARGEST_EXPONENT = 300.0  # Even the square of its power is finite.
 _LEAST_MEAN = float(np.exp(-_LARGEST_EXPONENT))
 _ZERO_AS_SHARE = 0.2  # Of the mean: what is added to an amount so that it has a logarithm.
+_LEAST_EXPOSURE = 1e-6  # Of the mean. Any less would lose a rate's digits, or divide by zero.
+_MOST_EVENING = 100  # So that a row of next to no weight still has next to no say.
 _MOST_MIXTURES = 16  # Of class indicators. Learning a kernel looks at no more targets at once.
 
 
@@ -49,6 +51,10 @@ class Loss(ABC):
     @abstractmethod
     def stand_in(self, rows: Sample) -> Matrix:
         """Targets whose least-squares fit wants the same kernel."""
+
+    def stand_in_weights(self, rows: Sample) -> Vector:
+        """The precisions of `stand_in`'s targets."""
+        return rows.weights
 
     def checked(self, Y: Matrix) -> Matrix:
         """Y, or an InputError if this loss cannot score it."""
@@ -139,9 +145,20 @@ class Poisson(Loss):
         so that its variance is still the inverse of its weight.
         """
         means, exposures = rows.mean(rows.Y), (rows.weights / rows.observations)[:, None]
-        shares = _ZERO_AS_SHARE * np.maximum(exposures.mean() / exposures, 1)
+        shares = _ZERO_AS_SHARE / np.clip(exposures / exposures.mean(), _LEAST_EXPOSURE, 1)
         logs = self.link(rows.Y + shares * means) - self.link((1 + shares) * means)
         return np.asarray((1 + shares) * logs)
+
+    def stand_in_weights(self, rows: Sample) -> Vector:
+        """Among zeros, more exposure makes a logarithm no steadier.
+
+        A kernel that is told otherwise supplies the missing noise, by making its lengths vanish.
+        """
+        exposures, zeros = rows.weights / rows.observations, np.mean(rows.Y == 0)
+        shares = exposures / exposures.mean()
+        evened = np.minimum(shares ** max(1 - 2 * zeros, 0), _MOST_EVENING * shares)
+        evened *= rows.observations
+        return np.asarray(evened * rows.weights.sum() / evened.sum())
 
 
 SQUARED, LOGISTIC, POISSON = Squared(), Logistic(), Poisson()

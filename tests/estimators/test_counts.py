@@ -180,3 +180,12 @@ def test_uneven_exposures_do_not_turn_the_kernel_into_noise():
     flat = mean_poisson_deviance(truth, np.full(len(truth), truth.mean()))
     assert mean_poisson_deviance(truth, predicted) < 0.3 * flat
     assert predicted.sum() == pytest.approx(truth.sum(), rel=0.05)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+@pytest.mark.parametrize("slight", [0, 1e-300, 1e-50, 1e-12])
+def test_rows_of_next_to_no_weight_do_not_upset_learning(loss, slight):
+    weights = np.where(np.arange(200) % 5, 1, slight)
+    fit = sr.AutoKernelRidge(loss=loss).fit(X[:200], COUNTS[:200], weights)
+    assert plain.rms(fit.predict(X[NEW]) - MEANS[NEW]) < 0.6 * MEANS.std()

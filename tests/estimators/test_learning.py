@@ -119,3 +119,12 @@ def test_probabilities_are_calibrated(n_classes):
     confidence = model.predict_proba(X[800:]).max(axis=1)
     assert rms(model.predict_proba(X[800:]) - truth[800:]) < 0.07
     assert confidence.mean() == pytest.approx(model.score(X[800:], y[800:]), abs=0.04)
+
+
+def test_weights_that_are_precisions_silence_noisy_rows():
+    rng = np.random.default_rng(0)
+    rows, weights = rng.uniform(-1, 1, (1200, 3)), np.where(np.arange(800) % 3, 1, 1e-8)
+    truth = np.sin(3 * rows[:, 0]) + rows[:, 1] * rows[:, 2]
+    seen = truth[:800] + rng.normal(0, 0.01 / np.sqrt(weights))
+    model = sr.AutoKernelRidge().fit(rows[:800], seen, weights)
+    assert rms(model.predict(rows[800:]) - truth[800:]) < 0.005

@@ -56,7 +56,8 @@ def choose_kernel(
 
 def stand_in(settings: Settings, sample: Sample) -> Sample:
     """The rows, with targets whose least-squares fit wants the same kernel as theirs."""
-    return replace(sample, Y=settings.target_loss.stand_in(sample))
+    loss = settings.target_loss
+    return replace(sample, Y=loss.stand_in(sample), weights=loss.stand_in_weights(sample))
 
 
 def _as_stated(shape: Shape, scale: float | Matrix, sample: Sample, n_labels: int) -> Choice:

@@ -25,14 +25,9 @@ def with_totals_kept(solved: Solved, system: System, starts: Matrix) -> Solved:
     if solved.left_out is None:
         return solved
     rows, expansion = solved.left_out.judged, solved.solution.expansion
-    assert rows.origins is not None
-    scores, means = (
-        expansion(system.kernel, rows.X, system.backend),
-        rows.Y - solved.left_out.residuals,
-    )
-    shift = np.log1p(_shortfall(rows, scores, means)) - _overshoot(
-        rows, scores, starts[rows.origins]
-    )
+    scores = expansion(system.kernel, rows.X, system.backend)
+    means, overshoot = rows.Y - solved.left_out.residuals, _overshoot(rows, scores, starts)
+    shift = np.log1p(_shortfall(rows, scores, means)) - overshoot
     expansion = replace(expansion, intercepts=expansion.intercepts + shift)
     return replace(
         solved,
@@ -54,6 +49,6 @@ def _shortfall(rows: Sample, scores: Matrix, left_out_means: Matrix) -> float:
 
 def _overshoot(rows: Sample, scores: Matrix, starts: Matrix) -> float:
     """A step makes the total right along its tangent, and the means lie above that."""
-    means = POISSON.mean(scores)
+    means, starts = POISSON.mean(scores), starts[rows.origins]
     excess = rows.mean(means - POISSON.mean(starts) * (1 + scores - starts)) / rows.mean(means)
     return float(-np.log1p(-min(excess.item(), 1 - 1 / np.e)))

@@ -85,14 +85,13 @@ class UnderLoss:
         for _ in range(LOSS_TUNING.most_searches):
             plan, newton = self._settled(start)
             alpha = best_alphas(newton, np.array([start])).item()
+            if self._is_direct:  # Any other solver would lose its held rows by a step.
+                newton.catch_up(alpha)
             if self._is_direct or alpha < LOSS_TUNING.rise * start:
-                break
+                return self._answers(plan, newton, alpha)
             start = alpha
-        else:
-            return self.at(alpha)
-        if self._is_direct:  # Any other solver would lose its held rows by a step.
-            newton.catch_up(alpha)
-        return self._answers(plan, newton, alpha)
+            del newton  # Or two solvers would be in memory at once.
+        return self.at(start)
 
     def _answers(self, plan: Plan, newton: Newton, alpha: float) -> Solved:
         solving, system = self.solving, self.solving.system

@@ -83,9 +83,9 @@ class KernelEstimate:
         kernel = Radial(tuple(trial.terms[t] for t in kept), embed)
         rounding = EFFORT.least_alpha * len(rows) * sizes.sum()
         alpha = max(priors.caution * noise + priors.least_noise, rounding) * rows.mean_weight
-        # A noise that float32 held up is not the true one, nor is one of other groups or weights.
+        # A noise that float32 held up is not the true one, nor is a group's that of a new group.
         is_firm &= noise < EFFORT.exact_noise if priors.is_exact else noise > priors.least_noise
-        is_firm &= rows.sample.groups is None and not rows.is_tempered
+        is_firm &= rows.sample.groups is None
         return Candidate(kernel, alpha, is_firm, _lengths(kernel, rows.deviations))
 
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import nnls
 
 from spectrate.arrays import Matrix, Vector
 from spectrate.kernels.features import RANKS, Warped
@@ -19,8 +18,7 @@ class Preparation:
     many_columns: int = 32
     plain_column: float = 4.0  # Deviations. A column that reaches further starts with less slope,
     plain_target: float = 2.5  # and a target that does is drawn in, or a few rows would decide all.
-    even_weights: float = 0.25  # Weights whose logarithms deviate less than this hardly count.
-    tempering_steps: int = 3  # Of a least-squares fit that is weighted by its own last result.
+    least_weight: float = 1e-12  # Of the mean, so that float32 can divide by it.
     wide_columns: int = 24  # From here on, the columns cost more than the factorisation.
     least_narrowness: float = 1 / 3  # Smaller blocks would show no kernel at all.
 
@@ -41,7 +39,6 @@ class LearningRows:
     deviations: Vector  # Of each encoded column.
     mean_weight: float
     extremes: Matrix  # The least and the largest value of each encoded column.
-    is_tempered: bool  # Whether the weights are more even than the user's.
 
     @classmethod
     def of(
@@ -54,16 +51,15 @@ class LearningRows:
         gentle: bool,
     ) -> Self:
         mean_weight = float(pool.weights.mean())
-        pool = replace(pool, weights=(pool.weights / mean_weight).astype(np.float32))
+        weights = np.maximum(pool.weights / mean_weight, PREPARATION.least_weight)
+        pool = replace(pool, weights=weights.astype(np.float32))
         pool = replace(pool, Y=_standardised(pool, intercept))
-        is_uneven = np.log(pool.weights / pool.observations).std() > PREPARATION.even_weights
-        pool = replace(pool, weights=_tempered(pool)) if is_uneven else pool
         features = Warped.learn(pool.at_most(PREPARATION.warp_rows, rng), n_labels, gentle)
         labels = pool.X[:, pool.X.shape[1] - n_labels :].astype(np.float32)
         shapes = features.shapes(pool.X).astype(np.float32)
         deviations = pool.X.std(axis=0)
         sample = replace(pool, X=labels)
-        return cls(features, shapes, sample, deviations, mean_weight, extremes, bool(is_uneven))
+        return cls(features, shapes, sample, deviations, mean_weight, extremes)
 
     def __len__(self) -> int:
         return len(self.sample)
@@ -132,23 +128,6 @@ class LearningRows:
         limit = PREPARATION.plain_target / np.sqrt(np.minimum(self.sample.weights, 1))[:, None]
         plain = np.clip(Y, -limit, limit)
         return replace(self, sample=replace(self.sample, Y=plain + np.arcsinh(Y - plain)))
-
-
-def _tempered(sample: Sample) -> Vector:
-    """The weights 1/(a + b/w), with a and b such that the targets' squares are about a + b/w.
-
-    Weights need not be precisions. Taken for those, they would have the kernel stand in for noise
-    that ignores them, by making its lengths vanish.
-    """
-    weights = sample.weights / sample.observations
-    squares = np.mean(sample.Y**2, axis=1, dtype=float) + np.finfo(np.float32).eps
-    parts = np.column_stack([np.ones(len(sample)), 1 / weights])
-    variances = parts @ [1, 1]
-    for _ in range(PREPARATION.tempering_steps):
-        sizes, _ = nnls(parts / variances[:, None], squares / variances)
-        variances = parts @ sizes
-    tempered = sample.observations / variances
-    return np.asarray(tempered / tempered.mean(), np.float32)
 
 
 def _standardised(sample: Sample, intercept: bool) -> Matrix:

@@ -69,7 +69,7 @@ class _Region:
         self.backend, self.alpha, self.level = system.backend, alpha, level
         self.cells = spans(len(points), ROUGHNESS.cell_rows)
         centres = spread(points, ROUGHNESS.centres)
-        factor, _ = system.factor(centres, 1e-4 * system.diagonal(centres).max())
+        factor, _ = system.factor(centres, 1e-4 * float(system.diagonal(centres).max()))
         smooth = system.whitened(points, centres, factor)
         self.rests = [self.backend.gram(system.form, points[cell]) for cell in self.cells]
         for rest, cell in zip(self.rests, self.cells, strict=True):
