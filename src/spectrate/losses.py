@@ -144,8 +144,8 @@ class Poisson(Loss):
         """About the logarithm. For a rate over a short exposure it is nearer the rate itself,
         so that its variance is still the inverse of its weight.
         """
-        means, exposures = rows.mean(rows.Y), (rows.weights / rows.observations)[:, None]
-        shares = _ZERO_AS_SHARE / np.clip(exposures / exposures.mean(), _LEAST_EXPOSURE, 1)
+        means, exposures = rows.mean(rows.Y), _relative_exposures(rows)[:, None]
+        shares = _ZERO_AS_SHARE / np.clip(exposures, _LEAST_EXPOSURE, 1)
         logs = self.link(rows.Y + shares * means) - self.link((1 + shares) * means)
         return np.asarray((1 + shares) * logs)
 
@@ -154,11 +154,16 @@ class Poisson(Loss):
 
         A kernel that is told otherwise supplies the missing noise, by making its lengths vanish.
         """
-        exposures, zeros = rows.weights / rows.observations, np.mean(rows.Y == 0)
-        shares = exposures / exposures.mean()
-        evened = np.minimum(shares ** max(1 - 2 * zeros, 0), _MOST_EVENING * shares)
+        exposures, zeros = _relative_exposures(rows), np.mean(rows.Y == 0)
+        evened = np.minimum(exposures ** max(1 - 2 * zeros, 0), _MOST_EVENING * exposures)
         evened *= rows.observations
         return np.asarray(evened * rows.weights.sum() / evened.sum())
+
+
+def _relative_exposures(rows: Sample) -> Vector:
+    """The weight of each row's observations, over the mean of those."""
+    exposures = rows.weights / rows.observations
+    return np.asarray(exposures / exposures.mean())
 
 
 SQUARED, LOGISTIC, POISSON = Squared(), Logistic(), Poisson()

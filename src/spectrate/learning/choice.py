@@ -139,9 +139,7 @@ def _on_held_rows(ladder: Ladder, sample: Sample) -> Learned:
         rungs = [rung for rung in rungs if rung not in (Rung.SHARED, Rung.SCALED)]
     if len(sample) > CHOOSING.most_ridge_rows and len(rungs) > 1:
         rungs = [rung for rung in rungs if rung is not Rung.LINEAR]
-    if len(rungs) == 1:
-        return Learned(ladder.candidate(rungs[0]))
-    lag = ladder.surprise(rungs[0]) - ladder.surprise(rungs[-1])
+    lag = ladder.surprise(rungs[0]) - ladder.surprise(rungs[-1]) if len(rungs) > 1 else 0.0
     if rungs[0] is Rung.LINEAR and lag > CHOOSING.shortlist and surplus > 0:
         rungs = rungs[1:]
     if len(rungs) == 1:

@@ -48,7 +48,7 @@ class Classes:
         """The likeliest slope and offsets (Platt, 1999), for rows whose X is left-out scores."""
         against_rest = loss is not SQUARED and len(labels) > 2
         scores, truth = _all_scores(held.X, against_rest), _all_indicators(held.Y)
-        n = float(held.observations.sum())
+        n = held.n_observations
         weights = n * held.weights / held.weights.sum()
         sizes = (weights @ truth + 1) / (n + len(labels))
         # One imagined row, of any class, keeps a perfect separation from claiming certainty.

@@ -55,6 +55,10 @@ class Sample:
         """The weighted mean of `values` down the rows."""
         return self.weights @ values / self.weights.sum()
 
+    def parts_of_mean(self, values: Matrix) -> Matrix:
+        """What each row adds to `mean`."""
+        return np.asarray(self.weights[:, None] / self.weights.sum() * values)
+
     @property
     def observations(self) -> Vector:
         """How many separate observations each row stands for."""

@@ -19,7 +19,7 @@ Scoring: TypeAlias = Callable[[Sample, Matrix], Matrix]
 
 
 def squares(judged: Sample, residuals: Matrix) -> Matrix:
-    return np.asarray(judged.weights[:, None] / judged.weights.sum() * residuals**2)
+    return judged.parts_of_mean(residuals**2)
 
 
 @dataclass(frozen=True)

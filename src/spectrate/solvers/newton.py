@@ -155,8 +155,7 @@ class Newton(Solver):
 
     def _deviances(self, judged: Sample, residuals: Matrix) -> Matrix:
         given = self._as_given(judged)
-        deviances = self.loss.deviance(given.Y, judged.Y - residuals)
-        return np.asarray(given.weights[:, None] / given.weights.sum() * deviances)
+        return given.parts_of_mean(self.loss.deviance(given.Y, judged.Y - residuals))
 
     def _as_given(self, judged: Sample) -> Sample:
         """Working rows, or a share of their observations, with their own targets and weights."""
